@@ -1,0 +1,1 @@
+"""The `pdseg` command: parse, call, print."""

@@ -1,0 +1,1 @@
+"""Sets, networks and training: tensors in, tensors out."""

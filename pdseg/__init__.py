@@ -1,0 +1,23 @@
+"""Segmentation from a few clicks and what is known about the answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pdseg.core import networks, sets
+    from pdseg.core.training.distance import DistanceLoss
+
+__version__ = "0.1.0"
+__all__ = ["DistanceLoss", "networks", "sets"]
+
+_MODULES = {"networks": "pdseg.core.networks", "sets": "pdseg.core.sets"}
+_MEMBERS = {"DistanceLoss": "pdseg.core.training.distance"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the public names on first use, so that `pdseg --help` does not wait for torch."""
+    if name in _MODULES:
+        return import_module(_MODULES[name])
+    if name in _MEMBERS:
+        return getattr(import_module(_MEMBERS[name]), name)
+    raise AttributeError(f"module 'pdseg' has no attribute {name!r}")
