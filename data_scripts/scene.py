@@ -1,0 +1,38 @@
+"""A scene in memory: what every data set loads as."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+NODATA = 255
+"""The class index of a pixel that has no class, in truth and in masks."""
+
+CHANGE = ("unchanged", "changed")
+"""The class names of a change-detection scene."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One place at one or two dates, with the truth that scores a map of it."""
+
+    image: NDArray[np.float32]
+    """(bands, rows, columns) at the only or the later date, in the file's own units."""
+    before: NDArray[np.float32] | None
+    """The same bands at the earlier date."""
+    valid: NDArray[np.bool_]
+    """(rows, columns): where there is data."""
+    truth: NDArray[np.uint8]
+    """(rows, columns): indices into `class_names`, or NODATA where there is no truth."""
+    class_names: tuple[str, ...]
+    rgb: tuple[int, int, int]
+    """The bands to display as red, green and blue."""
+
+    def digest(self) -> str:
+        """A short hash of the sizes and values, whatever files they came from."""
+        sha = hashlib.sha256()
+        for array in (self.image, self.before, self.valid, self.truth):
+            if array is not None:
+                sha.update(f"{array.shape}".encode() + array.astype("<f4").tobytes())
+        return sha.hexdigest()[:16]

@@ -1,0 +1,100 @@
+"""Where data sets lie on this machine, and the two ways of putting one in the cache folder."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import platformdirs
+
+from pdseg.core.errors import InputError, PdsegError
+from pdseg.data_scripts.atomic import commit
+from pdseg.data_scripts.dataset import DataSet
+from pdseg.data_scripts.download import Progress, fetch
+from pdseg.data_scripts.gather import gather
+from pdseg.data_scripts.rasters import UnreadableError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PDSEG_CACHE") or platformdirs.user_cache_dir("pdseg")).expanduser()
+
+
+def locate(dataset: DataSet) -> Path | None:
+    """The first folder that has all of the files: in the package, PDSEG_DATA or the cache."""
+    if dataset.origin is None:
+        return Path(__file__).parent / dataset.folder
+    for root in filter(None, (os.environ.get("PDSEG_DATA"), cache_folder())):
+        folder = Path(root).expanduser() / dataset.folder
+        if all(os.path.isfile(folder / name) for name in dataset.files):  # noqa: PTH113
+            return folder
+    return None
+
+
+def download(dataset: DataSet, progress: Progress | None = None) -> Path:
+    """Download the files into the cache folder, if they match their checksums and load."""
+    assert dataset.origin is not None
+    with _staging(dataset) as stage:
+        if dataset.origin.endswith("/"):
+            for name in dataset.files:
+                fetch(dataset.origin + name, stage / name, progress)
+        else:
+            archive = stage / dataset.origin.rpartition("/")[2]
+            fetch(dataset.origin, archive, progress)
+            gather(dataset.files, [archive], stage)
+        if altered := _altered(dataset, stage):
+            raise InputError(f"the checksum of {', '.join(altered)} is not the published one")
+        dataset.read(stage)
+    return cache_folder() / dataset.folder
+
+
+def add(dataset: DataSet, sources: Sequence[Path]) -> Path:
+    """Copy the files out of `sources` into the cache folder, if they load as the right scene."""
+    with _staging(dataset) as stage:
+        places = gather(dataset.files, sources, stage)
+        try:
+            scene = dataset.read(stage)
+        except UnreadableError as error:
+            # The file that would not load may be sound, and its header or its twin be wrong.
+            altered = _altered(dataset, stage)
+            if altered and error.path.name not in altered:
+                raise _not_published(altered, places) from error
+            raise InputError(f"{places[error.path.name]}: {error.cause}") from error
+        if dataset.pixels not in (None, scene.digest()):
+            raise _not_published(_altered(dataset, stage), places)
+    return cache_folder() / dataset.folder
+
+
+def _not_published(names: list[str], places: dict[str, str]) -> InputError:
+    return InputError(f"{', '.join(places[name] for name in names)}: not the published data")
+
+
+def _altered(dataset: DataSet, folder: Path) -> list[str]:
+    return [
+        name
+        for name, pinned in dataset.files.items()
+        if pinned and hashlib.sha256((folder / name).read_bytes()).hexdigest() != pinned
+    ]
+
+
+@contextmanager
+def _staging(dataset: DataSet) -> Iterator[Path]:
+    """A temporary folder, whose data-set files move into the cache if the block succeeds."""
+    cache = cache_folder()
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cache, prefix=".partial-") as temporary:
+            stage = Path(temporary)
+            try:
+                yield stage
+            except InputError as error:  # the user never sees this folder
+                error.args = (str(error).replace(f"{stage}{os.sep}", ""),)
+                raise
+            (cache / dataset.folder).mkdir(parents=True, exist_ok=True)
+            for name in dataset.files:
+                commit(stage / name, cache / dataset.folder / name)
+    except OSError as error:
+        raise PdsegError(
+            f"cannot write to {cache} ({error.strerror}); set PDSEG_CACHE to another folder"
+        ) from error
