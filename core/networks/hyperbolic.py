@@ -4,15 +4,28 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pdseg.core.errors import InputError
 from pdseg.core.networks.checks import check_counts, check_kernel
 from pdseg.core.networks.ends import Ends
+from pdseg.core.networks.grid import Grid
+from pdseg.core.networks.leapfrog import Leapfrog
+from pdseg.core.networks.memory import total_memory
+
+COMPILED_FROM = 2**14  # values in a state; smaller ones do not repay loading numba
 
 
 class Hyperbolic(nn.Module):
-    """y_j = 2 y_{j−1} − y_{j−2} − h² K_jᵀ relu(K_j y_{j−1} + b_j), from two equal first states."""
+    """y_j = 2 y_{j−1} − y_{j−2} − h² K_jᵀ relu(K_j y_{j−1} + b_j), from two equal first states.
+
+    `step` is h, and `ends` is described in `Ends`. The recursion can be run backwards, so the
+    backward pass can rebuild the states instead of storing them, and memory then does not grow
+    with depth. `rebuild=None` does so when they would take over half of the device's memory.
+    The recursion runs in the parameters' precision, whatever autocast is on.
+
+    >>> Hyperbolic(3, classes=2)(torch.zeros(1, 3, 37, 53)).shape
+    torch.Size([1, 2, 37, 53])
+    """
 
     def __init__(
         self,
@@ -31,7 +44,7 @@ class Hyperbolic(nn.Module):
         check_kernel(dims, kernel_size)
         if not 0 < step < math.inf:
             raise InputError(f"network step is {step}; give a positive number, such as 0.2")
-        self.ends = Ends(ends, in_channels, classes, dims, width)
+        self.ends = Ends(ends, in_channels, classes, dims, width, channels_last=False)
         self.step, self.rebuild = step, rebuild
         self.halo = layers * (kernel_size - 1)
         width = self.ends.width
@@ -41,11 +54,24 @@ class Hyperbolic(nn.Module):
         self.biases = nn.Parameter(torch.zeros(layers, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        conv = functional.conv2d if x.ndim == 4 else functional.conv3d
-        before = state = self.ends.state(x)
-        for kernel, bias in zip(self.kernels, self.biases, strict=True):
-            transposed = kernel.transpose(0, 1).flip(list(range(2, kernel.ndim)))
-            active = conv(state, kernel, bias, padding="same").relu_()
-            force = conv(active, -(self.step**2) * transposed, padding="same")
-            before, state = state, force.add_(state, alpha=2).sub_(before)
-        return self.ends.logits(state)
+        first = self.ends.state(x).to(self.kernels.dtype)
+        inputs = (first, self.kernels, self.biases)
+        learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+        store = learning and not self._rebuilds(first)
+        last = Leapfrog.apply(*inputs, self.step, self._grid(first), store)  # type: ignore[no-untyped-call]
+        return self.ends.logits(last)
+
+    def _rebuilds(self, state: Tensor) -> bool:
+        if self.rebuild is not None:
+            return self.rebuild
+        stored, working = 2 * len(self.kernels), 8
+        return (stored + working) * state.nbytes > total_memory(state.device) / 2
+
+    def _grid(self, state: Tensor) -> Grid:
+        size = self.kernels.shape[-1]
+        large = state.numel() >= COMPILED_FROM and state[0, 0, 0].numel() >= 16
+        if large and size == 3 and state.is_cpu and state.dtype == torch.float32:
+            from pdseg.core.networks.compiled_grid import CompiledGrid  # imports numba
+
+            return CompiledGrid(state)
+        return Grid(state, size)

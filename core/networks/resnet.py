@@ -28,7 +28,7 @@ class ResNet(nn.Module):
         super().__init__()
         check_counts(layers=layers)
         check_kernel(dims, kernel_size)
-        self.ends = Ends(ends, in_channels, classes, dims, width)
+        self.ends = Ends(ends, in_channels, classes, dims, width, channels_last=True)
         self.halo = layers * (kernel_size // 2)
         width = self.ends.width
         convolution = nn.Conv2d if dims == 2 else nn.Conv3d

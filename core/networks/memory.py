@@ -1,0 +1,33 @@
+"""How much memory there is in all. Unlike what is free, it is the same from run to run."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+import torch
+
+
+@cache
+def total_memory(device: torch.device) -> int:
+    """The device's memory in bytes. On a CPU, a container's or a batch job's limit counts."""
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return min([psutil.virtual_memory().total, *cgroup_limits(Path("/"))])
+
+
+def cgroup_limits(root: Path) -> list[int]:
+    """The memory limits on this process's Linux control groups and their parents, v1 or v2."""
+    limits = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers not in ("", "memory"):
+                continue
+            group = Path(name.lstrip("/"))
+            file = "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    path = root / "sys/fs/cgroup" / controllers / folder / file
+                    limits.append(int(path.read_text()))
+    return limits

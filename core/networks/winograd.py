@@ -1,0 +1,171 @@
+"""Compiled loops for 3×3 and 3×3×3 convolutions, by Winograd's F(4, 3) along the first axis.
+
+Four rows of output come from six products instead of twelve: with d six rows of input and g the
+kernel's three, they are OUTPUTᵀ [(KERNEL g) ⊙ (INPUT d)]. Each ⊙ is an ordinary convolution over
+the remaining axes and the channels. Vectors run along pixels, so any channel count is efficient.
+
+A unit of work is a patch: four rows and a stretch of pixels, small enough to stay in the cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from pdseg.core.networks.simd import LANES, STRIP, combine_block, dot_block
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.intp]
+Start = tuple[Floats, int]
+
+ACTIVATE, GATE, ADVANCE = range(3)
+
+
+def _transforms() -> tuple[Floats, NDArray[np.float64], Floats]:
+    """Evaluation and interpolation at five points and infinity. These points round little."""
+    points = np.array([0, 5 / 8, -5 / 8, 3 / 2, -3 / 2])
+    kernel, output, product = (
+        np.vstack([np.vander(points, n, increasing=True), np.eye(n)[-1]]) for n in (3, 4, 6)
+    )
+    basis = np.linalg.inv(product).T
+    leading = np.append(basis[:5, 4], 1)[:, None]  # without it, INPUT is exact in float32
+    return (basis / leading).astype(np.float32), kernel * leading, output.astype(np.float32)
+
+
+INPUT, KERNEL, OUTPUT = _transforms()
+_INPUT, _OUTPUT, _OUTPUT_T = INPUT.ravel(), OUTPUT.ravel(), OUTPUT.T.ravel()
+_combine1, _combine3, _combine4 = (combine_block(rows) for rows in (1, 3, 4))
+_dot1, _dot3, _dot4 = (dot_block(rows) for rows in (1, 3, 4))
+
+
+class Layout(NamedTuple):
+    """Where things lie in a flat state, which is (batch, row, channel, pixel) amid zeros."""
+
+    channels: int
+    pixels: int  # from one channel to the next
+    longest: int  # pixels in a patch, at most
+    reach: int  # how far the kernel looks to each side, in pixels of a row
+    span: int  # longest + 2 reach, in whole strips
+    taps: Indices  # where each term of the kernel lies in a (channel, span) array
+    inside: Floats  # by pixel: 1 in the image, 0 in the padding
+
+
+@njit(nogil=True, cache=True)
+def _combine(
+    out: Start, stride: int, weights: Start, rows: int, source: Start, offsets: Indices, count: int
+) -> None:
+    """`combine_block` for any number of rows, and `count` pixels rounded up to whole strips."""
+    terms = len(offsets)
+    for x in range(0, count, STRIP):
+        row = 0
+        while row < rows:
+            target = (out[0], out[1] + row * stride + x)
+            factors = (weights[0], weights[1] + row * terms)
+            block = (target, stride, factors, (source[0], source[1] + x), (offsets, 0), terms)
+            if (rows - row) % 4 == 0:
+                _combine4(*block)
+                row += 4
+            elif rows - row >= 3:
+                _combine3(*block)
+                row += 3
+            else:
+                _combine1(*block)
+                row += 1
+
+
+@njit(nogil=True, cache=True)
+def _spread(
+    out: Floats, matrix: Floats, source: Floats, start: int, count: int, layout: Layout
+) -> None:
+    """Multiply rows of a state by a matrix with six rows, into a (6, channel, span) array."""
+    channels, pixels, span = layout.channels, layout.pixels, layout.span
+    rows = np.arange(len(matrix) // 6) * channels * pixels
+    for c in range(channels):
+        origin = (source, start + c * pixels)
+        _combine((out, c * span), channels * span, (matrix, 0), 6, origin, rows, count)
+
+
+@njit(nogil=True, cache=True)
+def convolve(
+    patches: Indices,
+    layout: Layout,
+    mode: int,
+    source: Floats,
+    kernel: Floats,
+    first: Floats,
+    second: Floats,
+    out: Floats,
+) -> None:
+    """Convolve `source` with a transformed kernel, and use the result r as `mode` says.
+
+    ACTIVATE: out = relu(r + first), where `first` is the bias.
+    GATE: out = r where first > 0, and 0 elsewhere.
+    ADVANCE: first += r, and then out = second + first.
+    """
+    channels, pixels, longest, reach, span, taps, inside = layout
+    spread = np.empty(6 * channels * span, np.float32)
+    products = np.empty(6 * channels * longest, np.float32)
+    results = np.empty(4 * longest, np.float32)
+    six, zero = np.arange(6) * longest, np.float32(0)
+    for patch in range(len(patches)):
+        start, rows, pixel, count = patches[patch]
+        above = start - channels * pixels - reach
+        _spread(spread, _INPUT, source, above, count + 2 * reach, layout)
+        for t in range(6):
+            weights, values = (kernel, t * channels * len(taps)), (spread, t * channels * span)
+            _combine((products, t * longest), 6 * longest, weights, channels, values, taps, count)
+        mask = inside[pixel:]
+        for c in range(channels):
+            values = (products, c * 6 * longest)
+            _combine((results, 0), longest, (_OUTPUT_T, 0), 4, values, six, count)
+            for row in range(rows):
+                at = start + (row * channels + c) * pixels
+                result, target = results[row * longest :], out[at:]
+                if mode == ACTIVATE:
+                    bias = first[c]
+                    for x in range(count):
+                        target[x] = max(result[x] + bias, zero) * mask[x]
+                elif mode == GATE:
+                    gate = first[at:]
+                    for x in range(count):
+                        target[x] = result[x] * np.float32(gate[x] > 0)
+                else:
+                    velocity, position = first[at:], second[at:]
+                    for x in range(count):
+                        result[x] = velocity[x] = velocity[x] + result[x] * mask[x]
+                    for x in range(count):  # apart, as `out` may be `second`
+                        result[x] += position[x]
+                    for x in range(count):
+                        target[x] = result[x]
+
+
+@njit(nogil=True, cache=True)
+def correlate(patches: Indices, layout: Layout, left: Floats, right: Floats) -> NDArray[np.float64]:
+    """The gradient of ⟨left, convolution of right⟩ with respect to the transformed kernel."""
+    channels, pixels, _, reach, span, taps, _ = layout
+    terms = len(taps)
+    lefts = np.empty(6 * channels * span, np.float32)
+    rights = np.empty(6 * channels * span, np.float32)
+    sums = np.zeros(6 * channels * terms)
+    for patch in range(len(patches)):
+        start, _, _, count = patches[patch]
+        _spread(lefts, _OUTPUT, left, start, count, layout)
+        _spread(rights, _INPUT, right, start - channels * pixels - reach, count + 2 * reach, layout)
+        vectors = count // LANES
+        for t in range(0, 6 * channels, channels):
+            row = 0
+            while row < channels:
+                rest = channels - row
+                rows = 4 if rest % 4 == 0 else 3 if rest >= 3 else 1
+                for k in range(0, terms, 3):
+                    target, factors = (sums, (t + row) * terms + k), (lefts, (t + row) * span)
+                    block = (target, terms, factors, span, (rights, t * span + taps[k]), vectors)
+                    if rows == 4:
+                        _dot4(*block)
+                    elif rows == 3:
+                        _dot3(*block)
+                    else:
+                        _dot1(*block)
+                row += rows
+    return sums
