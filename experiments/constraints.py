@@ -1,0 +1,231 @@
+"""Builds constraint sets from the `constraints` tree of a config, in the user's units."""
+
+import dataclasses
+import importlib
+import inspect
+import math
+import pkgutil
+import re
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pdseg.core import sets
+from pdseg.core.errors import InputError, unknown
+from pdseg.core.sets import ConstraintSet, EmptySetError
+
+_COMBINATIONS = (sets.Intersection, sets.MinkowskiSum)
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "a name"}
+
+
+def kinds() -> dict[str, type[ConstraintSet]]:
+    """Every kind of set that a config can name: each public class, in snake case."""
+    for module in pkgutil.iter_modules(sets.__path__):
+        if not module.name.startswith("_"):
+            importlib.import_module(f"{sets.__name__}.{module.name}")
+    return {
+        re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower(): kind
+        for kind in _descendants(ConstraintSet)
+        if not inspect.isabstract(kind) and not kind.__name__.startswith("_")
+    }
+
+
+def _descendants(base: type[Any]) -> Iterator[type[Any]]:
+    for child in base.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def build_constraints(
+    tree: Mapping[str, Any],
+    *,
+    labels: Tensor,
+    study_area: Tensor,
+    classes: int,
+    spacing: tuple[float, ...] | None = None,
+    image: Tensor | None = None,
+) -> dict[int, dict[str, ConstraintSet]]:
+    """The sets of `tree`, by class and by name. Each class's sets are checked to have a point.
+
+    `labels` is −1 where nothing is annotated, and `image`, of shape (channel, *spatial), gives
+    edge weights. docs/priors.md describes the tree.
+    """
+    if not study_area.any():
+        raise InputError("the study area holds no pixels")
+    result: dict[int, dict[str, ConstraintSet]] = {}
+    for name, entry in _entries(tree, "constraints"):
+        index = entry.pop("class", 1)
+        if type(index) is not int or not 0 <= index < classes:
+            raise InputError(
+                f"constraints.{name}: unknown class {index!r}; the classes are 0 to {classes - 1}"
+            )
+        given = {
+            "ones": labels == index,
+            "zeros": (labels >= 0) & (labels != index),
+            "spacing": spacing,
+            "image": image,
+        }
+        prior = _Builder(study_area, given).build(name, entry, f"constraints.{name}")
+        result.setdefault(index, {})[name] = prior
+    for entries in result.values():
+        _check_class(entries, study_area)
+    _check_shares(result, int(study_area.sum()), classes)
+    return dict(sorted(result.items()))
+
+
+def _entries(tree: object, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The entries of `tree` that are switched on."""
+    if not isinstance(tree, Mapping):
+        raise InputError(
+            f"{path} must map names to sets, as {{area: {{upper: 0.4}}}}, not {tree!r}"
+        )
+    for name, entry in tree.items():
+        if isinstance(entry, Mapping):
+            yield str(name), dict(entry)
+        elif name == "box" and isinstance(entry, list | tuple) and len(entry) == 4:
+            yield name, dict(zip(("x0", "y0", "x1", "y1"), entry, strict=True))
+        elif entry is not None:
+            raise InputError(
+                f"{path}.{name} must be a mapping of settings, or null to switch it off, "
+                f"not {entry!r}"
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Builder:
+    """Builds the sets of one class. `given` holds the parameters that come from the data."""
+
+    study_area: Tensor
+    given: Mapping[str, Any]
+
+    def build(self, name: str, entry: dict[str, Any], path: str) -> ConstraintSet:
+        known = kinds()
+        kind_name = str(entry.pop("set", name))
+        if kind_name not in known:
+            raise InputError(f"{path}: {unknown('kind of set', kind_name, known)}")
+        kind = known[kind_name]
+        if issubclass(kind, _COMBINATIONS):
+            _check_keys(entry, ["parts"], path)
+            parts = [
+                self.build(part, settings, f"{path}.parts.{part}")
+                for part, settings in _entries(entry.get("parts", {}), f"{path}.parts")
+            ]
+            if not parts:
+                raise InputError(f"{path} needs parts, a mapping of names to sets")
+            return kind(*parts)
+        return self._construct(kind, entry, path, int(self.study_area.sum()))
+
+    def _construct(self, kind: type[Any], entry: dict[str, Any], path: str, pixels: int) -> Any:
+        """Call `kind` with the settings in `entry`, fractions being of so many `pixels`."""
+        parameters = inspect.signature(kind).parameters
+        hints = typing.get_type_hints(kind, include_extras=True)
+        _check_keys(entry, [key for key in parameters if key not in self.given], path)
+        values = {key: self.given[key] for key in parameters if key in self.given}
+        for key, value in entry.items():
+            if value is not None:
+                values[key] = _value(value, hints.get(key, Any), f"{path}.{key}", pixels)
+        for key, parameter in parameters.items():
+            if key not in values and parameter.default is parameter.empty:
+                raise InputError(f"{path} needs a value for {key}")
+        lower, upper = entry.get("lower"), entry.get("upper")
+        if isinstance(lower, int | float) and isinstance(upper, int | float) and lower > upper:
+            raise InputError(f"{path}: lower ({lower}) is above upper ({upper}); swap them")
+        try:
+            return kind(**values)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+
+def _check_keys(entry: Mapping[str, Any], known: Sequence[str], path: str) -> None:
+    for key in entry:
+        if key == "class":
+            raise InputError(f"{path}: only an entry at the top of the tree takes a class")
+        if key not in known:
+            raise InputError(f"{path}: {unknown('key', key, [*known, 'set'])}")
+
+
+def _value(value: Any, hint: Any, path: str, pixels: int) -> Any:
+    """`value` as the type `hint`. A fraction becomes a whole number of pixels."""
+    if hint == sets.Pixels:
+        if type(value) not in (int, float) or not 0 <= value <= 1:
+            raise InputError(
+                f"{path} must be a fraction of the study area, from 0 to 1, not {value!r}"
+            )
+        return round(value * pixels)
+    options = typing.get_args(hint) or (hint,)
+    if hint is Any or type(value) in options or (type(value) is int and float in options):
+        return value
+    if isinstance(value, list | tuple) and Tensor in options:
+        try:
+            return torch.tensor(value, dtype=torch.float64)
+        except (TypeError, ValueError):
+            raise InputError(f"{path} must be an array of numbers, not {value!r}") from None
+    wanted = next((_TYPE_NAMES[option] for option in options if option in _TYPE_NAMES), "a list")
+    raise InputError(f"{path} must be {wanted}, not {value!r}")
+
+
+def _conflict(entries: Mapping[str, ConstraintSet], study_area: Tensor) -> InputError | None:
+    """What a trial projection on the intersection of `entries` raises."""
+    trial = torch.full((1, *study_area.shape), 0.5, device=study_area.device)
+    try:
+        sets.Intersection(sets.Bounds(0, 1), *entries.values()).solve(trial, study_area[None])
+    except InputError as error:
+        return error
+    return None
+
+
+def _check_class(entries: dict[str, ConstraintSet], study_area: Tensor) -> None:
+    """Raise if no probabilities meet all `entries`, naming only those that are at fault."""
+    error = _conflict(entries, study_area)
+    if error is None:
+        return
+    for name in list(entries):
+        others = {key: prior for key, prior in entries.items() if key != name}
+        if (remaining := _conflict(others, study_area)) is not None:
+            entries, error = others, remaining
+    names = " and ".join(f"constraints.{name}" for name in entries)
+    if not isinstance(error, EmptySetError):
+        raise InputError(f"{names}: {error}")
+    pixels = int(study_area.sum())
+    reason = error.explain(
+        lambda amount: f"{amount / pixels:.4g} of the study area ({amount:.10g} pixels)",
+        lambda at: ", ".join(f"{axis}={i}" for axis, i in zip("xyz", at[::-1], strict=False)),
+    )
+    fault = "contradict each other" if len(entries) > 1 else "cannot be met by probabilities"
+    raise InputError(f"{names} {fault}: {reason}")
+
+
+def _extent(prior: ConstraintSet) -> tuple[float, float]:
+    """The least and the most pixels that `prior` gives its class outright."""
+    if isinstance(prior, sets.Intersection):
+        lowers, uppers = zip(*map(_extent, prior.parts), strict=True)
+        return max(lowers), min(uppers)
+    if isinstance(prior, sets.Area | sets.Sum):
+        return max(prior.lower, 0), prior.upper
+    return 0, prior.n if isinstance(prior, sets.Cardinality) else math.inf
+
+
+def _check_shares(
+    priors: Mapping[int, Mapping[str, ConstraintSet]], pixels: int, classes: int
+) -> None:
+    """Raise if the classes' areas cannot add up to the study area."""
+    extents = [
+        {name: _extent(prior) for name, prior in entries.items()} for entries in priors.values()
+    ]
+    lowers = [max((low, name) for name, (low, _) in each.items()) for each in extents]
+    uppers = [min((high, name) for name, (_, high) in each.items()) for each in extents]
+    rounding = len(extents) / 2
+    if sum(low for low, _ in lowers) > pixels + rounding:
+        ends, fault = lowers, "lower areas add up to {:.4g}, more than"
+    elif len(extents) == classes and sum(high for high, _ in uppers) < pixels - rounding:
+        ends, fault = uppers, "upper areas add up to {:.4g}, less than"
+    else:
+        return
+    names = " and ".join(f"constraints.{name}" for end, name in ends if end or ends is uppers)
+    total = sum(end for end, _ in ends) / pixels
+    raise InputError(
+        f"{names} contradict each other: the classes' {fault.format(total)} the whole study area"
+    )
