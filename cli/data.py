@@ -51,8 +51,8 @@ def download(
     datasets = {name: catalogue.entry(name) for name in names}  # refuse a typo before downloading
     for name, dataset in datasets.items():
         with download_progress() as progress:
-            folder = catalogue.obtain(name, progress)
-        typer.echo(f"{name} is in {folder}\nCredit: {dataset.credit}")
+            catalogue.load(name, progress)  # files that are already here must load too
+        typer.echo(f"{name} is in {catalogue.obtain(name)}\nCredit: {dataset.credit}")
 
 
 @app.command()

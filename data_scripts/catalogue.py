@@ -137,7 +137,9 @@ def load(name: str, progress: Progress | None = None) -> Scene:
     try:
         return entry(name).read(folder)
     except UnreadableError as error:
-        raise InputError(f"{error}; delete it and run `pdseg data download {name}`") from error
+        raise InputError(
+            f"{error}; replace it, or remove it and run `pdseg data download {name}`"
+        ) from error
 
 
 def obtain(name: str, progress: Progress | None = None) -> Path:

@@ -1,8 +1,9 @@
 """Picking files by name out of loose files, folders and zip archives."""
 
+import hashlib
+import io
 import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -26,27 +27,30 @@ class _Candidate:
         return self.place.replace("\\", "/").rpartition("/")[2]
 
 
-def gather(names: Collection[str], sources: Sequence[Path], folder: Path) -> dict[str, str]:
-    """Copy the files called `names`, in any letter case, into `folder`; say where each was.
+def gather(
+    files: Mapping[str, str | None], sources: Sequence[Path], folder: Path
+) -> dict[str, str]:
+    """Copy the named files, in any letter case, into `folder`, and say where each was found.
 
-    Nothing else is read, and no path in an archive decides where anything is written.
+    `files` gives each name's checksum, which decides between namesakes. No other file is read,
+    and no path in an archive decides where anything is written.
     """
     with ExitStack() as archives:
-        found: dict[str, list[_Candidate]] = {name.lower(): [] for name in names}
-        for source in dict.fromkeys(sources):
+        found: dict[str, list[_Candidate]] = {name.lower(): [] for name in files}
+        for source in sources:
             for candidate in _candidates(source, archives):
                 found.get(candidate.name.lower(), []).append(candidate)
-        if missing := [name for name in names if not found[name.lower()]]:
+        if missing := [name for name in files if not found[name.lower()]]:
             raise InputError(f"no {', '.join(missing)} in {', '.join(map(str, sources))}")
-        for name in names:
-            first, *others = found[name.lower()]
-            _copy(first, folder / name)
-            for other in others:
-                _copy(other, twin := folder / f"{name}.twin")
-                if twin.read_bytes() != (folder / name).read_bytes():
-                    raise InputError(f"{first.place} and {other.place} differ; give only one")
-                twin.unlink()
-        return {name: found[name.lower()][0].place for name in names}
+        return {
+            name: _copy_one(found[name.lower()], pinned, folder / name)
+            for name, pinned in files.items()
+        }
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _candidates(source: Path, archives: ExitStack) -> Iterator[_Candidate]:
@@ -60,17 +64,27 @@ def _candidates(source: Path, archives: ExitStack) -> Iterator[_Candidate]:
             return
         for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
             if path.is_file():
-                yield _Candidate(str(path), partial(path.open, "rb"))
+                yield _Candidate(str(path), partial(io.FileIO, path))
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise InputError(f"{source} is not a whole zip archive") from error
     except OSError as error:
         raise InputError(f"cannot read {source} ({error.strerror})") from error
 
 
-def _copy(candidate: _Candidate, path: Path) -> None:
-    try:
-        with candidate.open() as stream:
-            copy_limited(stream, path)
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or "it is damaged, encrypted or oddly compressed"
-        raise InputError(f"cannot copy {candidate.place} ({cause})") from error
+def _copy_one(namesakes: list[_Candidate], pinned: str | None, path: Path) -> str:
+    places = {}
+    for candidate in namesakes:
+        try:
+            with candidate.open() as stream:
+                copy_limited(stream, path)
+        except InputError:
+            raise
+        except Exception as error:  # each of zip's compressions has its own errors
+            cause = getattr(error, "strerror", None) or "it is damaged or encrypted"
+            raise InputError(f"cannot copy {candidate.place} ({cause})") from error
+        if (sha := checksum(path)) == pinned:
+            return candidate.place
+        places[sha] = candidate.place
+    if len(places) > 1:
+        raise InputError(f"{' and '.join(places.values())} differ, so give only one")
+    return candidate.place

@@ -76,7 +76,7 @@ def _picture(path: Path, variable: str | None) -> NDArray[Any]:
 
 
 def _numpy(path: Path, variable: str | None) -> NDArray[Any]:
-    mapped = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+    mapped = np.lib.format.open_memmap(path, mode="r")
     _check_size(path, mapped.shape)
     return _bands_first(path, np.array(mapped))
 

@@ -13,7 +13,7 @@ CHANGE = ("unchanged", "changed")
 """The class names of a change-detection scene."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """One place at one or two dates, with the truth that scores a map of it."""
 

@@ -30,10 +30,12 @@ WINDOWS = ((0, 103, 17), (103, 144, 6), (144, 200, 9))
 
 CHANGED_SHARE = 1 / 3
 PLOT = 24  # the side, in pixels, of the plots that unlabelled land is cut into
+LEAST_SAMPLE = 150  # pixels; a smaller sample of a crop repeats like wallpaper
+MISREGISTRATION = 0.2  # pixels, down and to the right
 # The rest are in standard deviations of each band over the scene.
 LEAST_CONTRAST = 0.8  # bare corn and soybean fields can look alike, and such a swap is no fair test
-DRIFT = 0.2
-FIELD_VARIATION = 0.25
+DRIFT = 0.3
+FIELD_VARIATION = 0.35
 NOISE = 0.1
 GAIN, OFFSET = 1.1, 0.1  # the gain stretches each band about its mean
 
@@ -51,15 +53,11 @@ def second_date(before: Cube, labels: NDArray[np.uint8], seed: int) -> tuple[Cub
     """A later image of (bands, rows, columns) `before`, and where its crop has changed."""
     rng = np.random.RandomState(seed)  # unlike Generator, its stream is frozen across versions
     fields = _fields(labels)
-    samples = {
-        crop: [before[:, *_inner_rectangle(field)] for field, own in fields if own == crop]
-        for crop in CROPS
-    }
-    largest = {
-        crop: sorted(patches, key=lambda patch: -patch.size)[:2]
-        for crop, patches in samples.items()
-    }
-    fields += [(plot, _nearest_crop(before, plot, largest)) for plot in _plots(labels == 0)]
+    samples = [(before[:, *_inner_rectangle(field)], crop) for field, crop in fields]
+    samples = [(patch, crop) for patch, crop in samples if patch[0].size >= LEAST_SAMPLE]
+    for plot in _plots(labels == 0):  # it has the crop that it most resembles
+        nearest = np.argmin([_contrast(before, plot, patch) for patch, _ in samples])
+        fields.append((plot, samples[nearest][1]))
 
     sown = before.copy()
     changed = np.zeros(labels.shape, dtype=bool)
@@ -67,8 +65,11 @@ def second_date(before: Cube, labels: NDArray[np.uint8], seed: int) -> tuple[Cub
         field, crop = fields[index]
         if (changed | field).mean() > CHANGED_SHARE:
             continue
-        donors = [patch for other in CROPS if other != crop for patch in largest[other]]
-        donors = [p for p in donors if _contrast(before, field, p) >= LEAST_CONTRAST]
+        donors = [
+            patch
+            for patch, other in samples
+            if other != crop and _contrast(before, field, patch) >= LEAST_CONTRAST
+        ]
         sown[:, field] = _tile(donors[rng.randint(len(donors))], labels.shape)[:, field]
         changed |= field
     return _season(sown, [field for field, _ in fields], rng), changed
@@ -108,10 +109,6 @@ def _contrast(image: Cube, field: Mask, patch: Cube) -> float:
     return float(np.sqrt(np.mean((difference / image.std(axis=(1, 2))) ** 2)))
 
 
-def _nearest_crop(image: Cube, plot: Mask, samples: dict[str, list[Cube]]) -> str:
-    return min(samples, key=lambda crop: _contrast(image, plot, samples[crop][0]))
-
-
 def _inner_rectangle(field: Mask) -> tuple[slice, slice]:
     """A large rectangle inside the field: its bounding box, less the emptiest edges."""
     rows, columns = np.nonzero(field)
@@ -140,14 +137,17 @@ def _season(image: Cube, fields: list[Mask], rng: np.random.RandomState) -> Cube
         mix: Cube = pixels @ rng.standard_normal(pixels.shape[1]) / np.sqrt(pixels.shape[1])
         return mix
 
-    later = image.copy()
+    later: Cube = ndimage.shift(
+        image, (0, MISREGISTRATION, MISREGISTRATION), order=1, mode="nearest"
+    )
     for _ in range(3):
         smooth = ndimage.gaussian_filter(rng.standard_normal(grid), sigma=12)
         later += DRIFT / np.sqrt(3) * real_direction()[:, None, None] * smooth / smooth.std()
     for field in fields:
         later[:, field] += FIELD_VARIATION * real_direction()[:, None]
     later = mean + GAIN * (later - mean) + OFFSET * spread
-    return later + NOISE * spread * rng.standard_normal(image.shape)
+    later += NOISE * spread * rng.standard_normal(image.shape)
+    return later
 
 
 if __name__ == "__main__":

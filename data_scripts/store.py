@@ -1,6 +1,5 @@
 """Where data sets lie on this machine, and the two ways of putting one in the cache folder."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from pdseg.core.errors import InputError, PdsegError
 from pdseg.data_scripts.atomic import commit
 from pdseg.data_scripts.dataset import DataSet
 from pdseg.data_scripts.download import Progress, fetch
-from pdseg.data_scripts.gather import gather
+from pdseg.data_scripts.gather import checksum, gather
 from pdseg.data_scripts.rasters import UnreadableError
 
 
@@ -25,8 +24,9 @@ def locate(dataset: DataSet) -> Path | None:
     """The first folder that has all of the files: in the package, PDSEG_DATA or the cache."""
     if dataset.origin is None:
         return Path(__file__).parent / dataset.folder
-    for root in filter(None, (os.environ.get("PDSEG_DATA"), cache_folder())):
-        folder = Path(root).expanduser() / dataset.folder
+    own = os.environ.get("PDSEG_DATA")
+    for root in [Path(own).expanduser(), cache_folder()] if own else [cache_folder()]:
+        folder = root / dataset.folder
         if all(os.path.isfile(folder / name) for name in dataset.files):  # noqa: PTH113
             return folder
     return None
@@ -74,7 +74,7 @@ def _altered(dataset: DataSet, folder: Path) -> list[str]:
     return [
         name
         for name, pinned in dataset.files.items()
-        if pinned and hashlib.sha256((folder / name).read_bytes()).hexdigest() != pinned
+        if pinned and checksum(folder / name) != pinned
     ]
 
 
