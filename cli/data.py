@@ -43,7 +43,7 @@ def list_data_sets() -> None:
 
 @app.command()
 def download(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The data sets.")],
+    names: Annotated[list[str], typer.Argument(metavar="NAME", help="The data sets.")],
 ) -> None:
     """Download data sets into the cache folder, unless they are already here."""
     from pdseg.data_scripts import catalogue
@@ -60,7 +60,7 @@ def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The data set.")],
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="Its zip archive, its files or their folder."),
+        typer.Argument(metavar="PATH", help="Its zip archive, its files or their folder."),
     ],
 ) -> None:
     """Check a data set that you already have, and copy it into the cache folder."""

@@ -145,7 +145,7 @@ def _season(image: Cube, fields: list[Mask], rng: np.random.RandomState) -> Cube
         later += DRIFT / np.sqrt(3) * real_direction()[:, None, None] * smooth / smooth.std()
     for field in fields:
         later[:, field] += FIELD_VARIATION * real_direction()[:, None]
-    later = mean + GAIN * (later - mean) + OFFSET * spread
+    later += (GAIN - 1) * (later - mean) + OFFSET * spread
     later += NOISE * spread * rng.standard_normal(image.shape)
     return later
 
