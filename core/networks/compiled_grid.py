@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,14 +15,19 @@ from pdseg.core.networks import winograd
 from pdseg.core.networks.grid import Grid
 from pdseg.core.networks.simd import STRIP
 
-T = TypeVar("T")
-
-PATCH_VALUES = 12_000  # channels × pixels in one row of a patch, so that it stays in the cache
+PATCH = 600  # pixels in a row of a patch, so that it stays in the cache
 THREAD_VALUES = 100_000  # of a state, to be worth waking a thread for
 
 
 def _round_up(count: int, unit: int) -> int:
     return -(-count // unit) * unit
+
+
+def _zeros(*shape: int) -> winograd.Floats:
+    """Aligned to a cache line. NumPy asks for huge pages, so one block takes few page faults."""
+    size = math.prod(shape)
+    block = np.zeros(size + 16, np.float32)
+    return block[-block.ctypes.data % 64 // block.itemsize :][:size].reshape(shape)
 
 
 class _Plan:
@@ -36,14 +41,15 @@ class _Plan:
         inside = np.pad(np.ones(rest, np.float32), (0, 1))
         steps = [stride // inside.itemsize for stride in inside.strides]
         pixels, reach = _round_up(inside.size, STRIP), sum(steps)
-        pieces = math.ceil(pixels / max(PATCH_VALUES / channels, 4 * reach, 8 * STRIP))
+        pieces = math.ceil(pixels / max(PATCH, 6 * reach))
         longest = _round_up(math.ceil(pixels / pieces), STRIP)
         span = _round_up(longest + 2 * reach, STRIP)
         taps = np.array(list(product(range(channels), *[range(3)] * len(rest)))) @ [span, *steps]
         mask = np.pad(inside.ravel(), (0, pixels - inside.size))
-        self.layout = winograd.Layout(channels, pixels, longest, reach, span, taps, mask)
-
         row = channels * pixels
+        starts = np.arange(6) * row, np.arange(6) * channels * span
+        self.layout = winograd.Layout(channels, pixels, reach, span, taps, *starts, mask)
+
         image = (_round_up(rows, 4) + 1) * row
         margin = _round_up(reach + STRIP, STRIP)  # transforms read this far past a row's ends
         self.origin = margin + row
@@ -76,16 +82,16 @@ class CompiledGrid(Grid):
 
     def __enter__(self) -> Self:
         self._pool = ThreadPoolExecutor(len(self._shares))  # a lasting one would hang in a fork
+        layout = self._plan.layout
+        self._scratch = _zeros(len(self._shares), 2, 6 * layout.channels * layout.span)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown()
+        del self._scratch
 
     def zeros(self, count: int) -> Sequence[Tensor]:
-        # One block from NumPy, which asks for huge pages and so takes few page faults.
-        block = np.zeros(count * self._plan.size + 16, np.float32)
-        aligned = block[-block.ctypes.data % 64 // block.itemsize :][: count * self._plan.size]
-        return [torch.from_numpy(state) for state in aligned.reshape(count, -1)]
+        return [torch.from_numpy(state) for state in _zeros(count, self._plan.size)]
 
     def view(self, state: Tensor) -> Tensor:
         return state[self._plan.origin :].as_strided(self.shape, self._plan.strides)
@@ -102,8 +108,9 @@ class CompiledGrid(Grid):
         self._convolve(winograd.ADVANCE, source, kernel, velocity, position, out)
 
     def correlate(self, left: Tensor, right: Tensor, kernel: Tensor) -> Tensor:
-        sums = np.sum(self._share(winograd.correlate, left.numpy(), right.numpy()), axis=0)
-        rows_first = (winograd.KERNEL.T @ sums.reshape(6, -1)).astype(np.float32)
+        sums = np.zeros((len(self._shares), 2 * kernel.numel()))
+        self._run(winograd.correlate, [(left.numpy(), right.numpy(), own) for own in sums])
+        rows_first = (winograd.KERNEL.T @ sums.sum(0).reshape(6, -1)).astype(np.float32)
         return torch.from_numpy(rows_first).view(3, *kernel[:, :, 0].shape).movedim(0, 2)
 
     def total(self, state: Tensor) -> Tensor:
@@ -116,11 +123,16 @@ class CompiledGrid(Grid):
     def _convolve(self, mode: int, source: Tensor, kernel: Tensor, *others: Tensor) -> None:
         rows_first = kernel.movedim(2, 0).numpy().reshape(3, -1)
         transformed = (winograd.KERNEL @ rows_first).astype(np.float32).ravel()
-        arrays = [other.numpy() for other in others]
-        self._share(winograd.convolve, mode, source.numpy(), transformed, *arrays)
+        arguments = (mode, source.numpy(), transformed, *(other.numpy() for other in others))
+        self._run(winograd.convolve, [arguments] * len(self._shares))
 
-    def _share(self, loop: Callable[..., T], *arguments: object) -> list[T]:
+    def _run(self, loop: Callable[..., None], arguments: Sequence[tuple[object, ...]]) -> None:
         """Run `loop` on each share of the patches, the first of them in this thread."""
-        first, *rest = self._shares
-        jobs = [self._pool.submit(loop, share, self._plan.layout, *arguments) for share in rest]
-        return [loop(first, self._plan.layout, *arguments), *(job.result() for job in jobs)]
+        first, *rest = (
+            partial(loop, share, scratch, self._plan.layout, *own)
+            for share, scratch, own in zip(self._shares, self._scratch, arguments, strict=True)
+        )
+        jobs = [self._pool.submit(call) for call in rest]
+        first()
+        for job in jobs:
+            job.result()

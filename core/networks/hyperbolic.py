@@ -13,6 +13,7 @@ from pdseg.core.networks.leapfrog import Leapfrog
 from pdseg.core.networks.memory import total_memory
 
 COMPILED_FROM = 2**14  # values in a state; smaller ones do not repay loading numba
+SHORTEST_ROW = 32  # pixels; the compiled loops would spend shorter rows on padding
 
 
 class Hyperbolic(nn.Module):
@@ -50,12 +51,13 @@ class Hyperbolic(nn.Module):
         width = self.ends.width
         glorot = math.sqrt(3 / (width * kernel_size**dims))
         kernels = torch.empty(layers, width, width, *[kernel_size] * dims)
-        self.kernels = nn.Parameter(kernels.uniform_(-glorot, glorot))
-        self.biases = nn.Parameter(torch.zeros(layers, width))
+        self.kernels = nn.ParameterList(k.clone() for k in kernels.uniform_(-glorot, glorot))
+        self.biases = nn.ParameterList(torch.zeros(width) for _ in range(layers))
 
     def forward(self, x: Tensor) -> Tensor:
-        first = self.ends.state(x).to(self.kernels.dtype)
-        inputs = (first, self.kernels, self.biases)
+        kernels, biases = torch.stack([*self.kernels]), torch.stack([*self.biases])
+        first = self.ends.state(x).to(kernels.dtype)
+        inputs = (first, kernels, biases)
         learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
         store = learning and not self._rebuilds(first)
         last = Leapfrog.apply(*inputs, self.step, self._grid(first), store)  # type: ignore[no-untyped-call]
@@ -68,8 +70,8 @@ class Hyperbolic(nn.Module):
         return (stored + working) * state.nbytes > total_memory(state.device) / 2
 
     def _grid(self, state: Tensor) -> Grid:
-        size = self.kernels.shape[-1]
-        large = state.numel() >= COMPILED_FROM and state[0, 0, 0].numel() >= 16
+        size = self.kernels[0].shape[-1]
+        large = state.numel() >= COMPILED_FROM and state[0, 0, 0].numel() >= SHORTEST_ROW
         if large and size == 3 and state.is_cpu and state.dtype == torch.float32:
             from pdseg.core.networks.compiled_grid import CompiledGrid  # imports numba
 

@@ -43,4 +43,4 @@ class PixelNet(nn.Module):
         pixels = x.movedim(1, -1)
         # On a matrix, Linear returns no view, so the in-place ReLU costs autograd no copy.
         logits: Tensor = self.layers(pixels.flatten(0, -2))
-        return logits.unflatten(0, pixels.shape[:-1]).movedim(-1, 1).contiguous()
+        return logits.view(*pixels.shape[:-1], logits.shape[1]).movedim(-1, 1).contiguous()

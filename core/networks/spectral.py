@@ -33,6 +33,6 @@ class SpectralSlice(nn.Module):
         band = int(self.position * bands)
         reach = bands if self.halo is None else self.halo
         first = max(band - reach, 0)
-        cube = x.unflatten(1, (self.dates, bands))[:, :, first : band + reach + 1]
+        cube = x.view(len(x), self.dates, bands, *x.shape[2:])[:, :, first : band + reach + 1]
         logits: Tensor = self.network(cube)
         return logits[:, :, band - first]

@@ -5,9 +5,11 @@ kernel's three, they are OUTPUTᵀ [(KERNEL g) ⊙ (INPUT d)]. Each ⊙ is an or
 the remaining axes and the channels. Vectors run along pixels, so any channel count is efficient.
 
 A unit of work is a patch: four rows and a stretch of pixels, small enough to stay in the cache.
+It is given as (its start in the state, rows in the image, its first pixel, pixels). `scratch` is
+two flat arrays of (6, channel, span).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,13 +18,17 @@ from numpy.typing import NDArray
 from pdseg.core.networks.simd import LANES, STRIP, combine_block, dot_block
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Start = tuple[Floats, int]
 
 ACTIVATE, GATE, ADVANCE = range(3)
 
+# The loops allocate nothing, so they can do without numba's reference counts, which stall stores.
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "_nrt": False}
 
-def _transforms() -> tuple[Floats, NDArray[np.float64], Floats]:
+
+def _transforms() -> tuple[Floats, Doubles, Floats]:
     """Evaluation and interpolation at five points and infinity. These points round little."""
     points = np.array([0, 5 / 8, -5 / 8, 3 / 2, -3 / 2])
     kernel, output, product = (
@@ -44,14 +50,15 @@ class Layout(NamedTuple):
 
     channels: int
     pixels: int  # from one channel to the next
-    longest: int  # pixels in a patch, at most
     reach: int  # how far the kernel looks to each side, in pixels of a row
-    span: int  # longest + 2 reach, in whole strips
+    span: int  # the longest patch and its reach, in whole strips
     taps: Indices  # where each term of the kernel lies in a (channel, span) array
+    rows: Indices  # where six rows of a state start
+    planes: Indices  # where the six parts of a (6, channel, span) array start
     inside: Floats  # by pixel: 1 in the image, 0 in the padding
 
 
-@njit(nogil=True, cache=True)
+@njit(**_OPTIONS)
 def _combine(
     out: Start, stride: int, weights: Start, rows: int, source: Start, offsets: Indices, count: int
 ) -> None:
@@ -74,21 +81,21 @@ def _combine(
                 row += 1
 
 
-@njit(nogil=True, cache=True)
+@njit(**_OPTIONS)
 def _spread(
     out: Floats, matrix: Floats, source: Floats, start: int, count: int, layout: Layout
 ) -> None:
     """Multiply rows of a state by a matrix with six rows, into a (6, channel, span) array."""
-    channels, pixels, span = layout.channels, layout.pixels, layout.span
-    rows = np.arange(len(matrix) // 6) * channels * pixels
+    channels, span, rows = layout.channels, layout.span, layout.rows[: len(matrix) // 6]
     for c in range(channels):
-        origin = (source, start + c * pixels)
+        origin = (source, start + c * layout.pixels)
         _combine((out, c * span), channels * span, (matrix, 0), 6, origin, rows, count)
 
 
-@njit(nogil=True, cache=True)
+@njit(**_OPTIONS)
 def convolve(
     patches: Indices,
+    scratch: Floats,
     layout: Layout,
     mode: int,
     source: Floats,
@@ -103,51 +110,48 @@ def convolve(
     GATE: out = r where first > 0, and 0 elsewhere.
     ADVANCE: first += r, and then out = second + first.
     """
-    channels, pixels, longest, reach, span, taps, inside = layout
-    spread = np.empty(6 * channels * span, np.float32)
-    products = np.empty(6 * channels * longest, np.float32)
-    results = np.empty(4 * longest, np.float32)
-    six, zero = np.arange(6) * longest, np.float32(0)
+    channels, pixels, reach, span, taps, _, planes, inside = layout
+    spread, products, zero = scratch[0], scratch[1], np.float32(0)
     for patch in range(len(patches)):
         start, rows, pixel, count = patches[patch]
         above = start - channels * pixels - reach
         _spread(spread, _INPUT, source, above, count + 2 * reach, layout)
         for t in range(6):
-            weights, values = (kernel, t * channels * len(taps)), (spread, t * channels * span)
-            _combine((products, t * longest), 6 * longest, weights, channels, values, taps, count)
+            weights, values = (kernel, t * channels * len(taps)), (spread, planes[t])
+            _combine((products, planes[t]), span, weights, channels, values, taps, count)
         mask = inside[pixel:]
         for c in range(channels):
-            values = (products, c * 6 * longest)
-            _combine((results, 0), longest, (_OUTPUT_T, 0), 4, values, six, count)
+            _combine((spread, 0), span, (_OUTPUT_T, 0), 4, (products, c * span), planes, count)
             for row in range(rows):
                 at = start + (row * channels + c) * pixels
-                result, target = results[row * longest :], out[at:]
+                result, target = spread[row * span :], out[at:]
                 if mode == ACTIVATE:
                     bias = first[c]
                     for x in range(count):
-                        target[x] = max(result[x] + bias, zero) * mask[x]
+                        value = result[x] + bias
+                        target[x] = zero if (value < 0) | (mask[x] == 0) else value
                 elif mode == GATE:
                     gate = first[at:]
                     for x in range(count):
-                        target[x] = result[x] * np.float32(gate[x] > 0)
+                        value = result[x]
+                        target[x] = value if gate[x] > 0 else zero
                 else:
                     velocity, position = first[at:], second[at:]
                     for x in range(count):
-                        result[x] = velocity[x] = velocity[x] + result[x] * mask[x]
-                    for x in range(count):  # apart, as `out` may be `second`
-                        result[x] += position[x]
-                    for x in range(count):
+                        value = velocity[x] + result[x]
+                        velocity[x] = value = value if mask[x] else zero
+                        result[x] = position[x] + value
+                    for x in range(count):  # apart, or `out` being `second` would stop vectorising
                         target[x] = result[x]
 
 
-@njit(nogil=True, cache=True)
-def correlate(patches: Indices, layout: Layout, left: Floats, right: Floats) -> NDArray[np.float64]:
-    """The gradient of ⟨left, convolution of right⟩ with respect to the transformed kernel."""
-    channels, pixels, _, reach, span, taps, _ = layout
-    terms = len(taps)
-    lefts = np.empty(6 * channels * span, np.float32)
-    rights = np.empty(6 * channels * span, np.float32)
-    sums = np.zeros(6 * channels * terms)
+@njit(**_OPTIONS)
+def correlate(
+    patches: Indices, scratch: Floats, layout: Layout, left: Floats, right: Floats, sums: Doubles
+) -> None:
+    """Add to `sums` the gradient of ⟨left, kernel ⋆ right⟩ in the transformed kernel."""
+    channels, pixels, reach, span, taps = layout[:5]
+    lefts, rights, terms = scratch[0], scratch[1], len(taps)
     for patch in range(len(patches)):
         start, _, _, count = patches[patch]
         _spread(lefts, _OUTPUT, left, start, count, layout)
@@ -168,4 +172,3 @@ def correlate(patches: Indices, layout: Layout, left: Floats, right: Floats) -> 
                     else:
                         _dot1(*block)
                 row += rows
-    return sums
