@@ -5,7 +5,7 @@ there, which is what it takes to occupy a processor's multipliers. The instructi
 portable ones. Arrays are flat, and nothing checks bounds.
 """
 
-# mypy: disable-error-code="no-untyped-call, import-untyped"
+# mypy: disable-error-code="no-untyped-call, import-untyped, index"
 
 from collections.abc import Callable
 from itertools import product
@@ -71,7 +71,7 @@ def _pointers(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     for kind, value in zip(signature.args, values, strict=True):
         if isinstance(kind, types.BaseTuple):
             array, index = cgutils.unpack_tuple(builder, value)
-            fields = context.make_array(next(iter(kind)))(context, builder, array)
+            fields = context.make_array(kind[0])(context, builder, array)
             value = builder.gep(fields.data, [index])
         pointers.append(value)
     return pointers

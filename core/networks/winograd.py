@@ -9,7 +9,8 @@ It is given as (its start in the state, rows in the image, its first pixel, pixe
 two flat arrays of (6, channel, span).
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -25,7 +26,8 @@ Start = tuple[Floats, int]
 ACTIVATE, GATE, ADVANCE = range(3)
 
 # The loops allocate nothing, so they can do without numba's reference counts, which stall stores.
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "_nrt": False}
+_compiled: Callable[[Callable[..., None]], Callable[..., None]]
+_compiled = njit(nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
 
 
 def _transforms() -> tuple[Floats, Doubles, Floats]:
@@ -58,7 +60,7 @@ class Layout(NamedTuple):
     inside: Floats  # by pixel: 1 in the image, 0 in the padding
 
 
-@njit(**_OPTIONS)
+@_compiled
 def _combine(
     out: Start, stride: int, weights: Start, rows: int, source: Start, offsets: Indices, count: int
 ) -> None:
@@ -81,7 +83,7 @@ def _combine(
                 row += 1
 
 
-@njit(**_OPTIONS)
+@_compiled
 def _spread(
     out: Floats, matrix: Floats, source: Floats, start: int, count: int, layout: Layout
 ) -> None:
@@ -92,7 +94,7 @@ def _spread(
         _combine((out, c * span), channels * span, (matrix, 0), 6, origin, rows, count)
 
 
-@njit(**_OPTIONS)
+@_compiled
 def convolve(
     patches: Indices,
     scratch: Floats,
@@ -145,7 +147,7 @@ def convolve(
                         target[x] = result[x]
 
 
-@njit(**_OPTIONS)
+@_compiled
 def correlate(
     patches: Indices, scratch: Floats, layout: Layout, left: Floats, right: Floats, sums: Doubles
 ) -> None:
