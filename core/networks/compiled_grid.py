@@ -16,7 +16,7 @@ from pdseg.core.networks.grid import Grid
 from pdseg.core.networks.simd import STRIP
 
 PATCH = 600  # pixels in a row of a patch, so that it stays in the cache
-THREAD_VALUES = 100_000  # of a state, to be worth waking a thread for
+THREAD_VALUES = 250_000  # of a state, to be worth a thread while PyTorch's own are still spinning
 
 
 def _round_up(count: int, unit: int) -> int:
@@ -72,7 +72,10 @@ _plan = lru_cache(maxsize=16)(_Plan)
 
 
 class CompiledGrid(Grid):
-    """For kernels of size 3. It uses as many threads as PyTorch does."""
+    """For kernels of size 3. It uses up to as many threads as PyTorch does.
+
+    They are Python's. Starting numba's parallel runtime would change PyTorch's thread count.
+    """
 
     def __init__(self, like: Tensor) -> None:
         super().__init__(like, 3)

@@ -25,9 +25,12 @@ Start = tuple[Floats, int]
 
 ACTIVATE, GATE, ADVANCE = range(3)
 
-# The loops allocate nothing, so they can do without numba's reference counts, which stall stores.
-_compiled: Callable[[Callable[..., None]], Callable[..., None]]
-_compiled = njit(nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
+
+def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
+    """The loops allocate nothing, so they do without reference counts, which stall stores."""
+    compiled: Callable[..., None]
+    compiled = njit(loop, nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
+    return compiled
 
 
 def _transforms() -> tuple[Floats, Doubles, Floats]:

@@ -42,7 +42,7 @@ def test_it_matches_pytorch_in_float64(batch, channels, size):
     assert error(results(CompiledGrid(states[0]), states, kernel, bias), expected) < 1e-5
 
 
-@pytest.mark.parametrize("size", [(150, 150), (3, 90, 90)])
+@pytest.mark.parametrize("size", [(210, 210), (3, 120, 120)])
 def test_threads_share_the_work_without_changing_it(monkeypatch, size):
     states, kernel, bias = problem(1, 12, size)
     outcomes = []
