@@ -9,7 +9,7 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import psutil
@@ -73,14 +73,27 @@ def speed() -> None:
         speedup(size)
 
 
+def joined(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([tensor.flatten() for tensor in tensors])
+
+
 def accuracy() -> None:
-    print(f"{'Error from float32 autograd':38}{'stored':>14}{'rebuilt':>14}  (target 1e-4)")
+    columns = "".join(f"{name:>20}" for name in ("channels-last", "pdseg", "rebuilding"))
+    print("Relative error from plain autograd: whole gradient (worst tensor); target 1e-4")
+    print(" " * 38 + columns)
     for size in PAPER + DEEP:
         network, x = problem(size)
-        expected = gradients(partial(plain_logits, network), x, network.parameters())
-        networks = (problem(size, rebuild)[0] for rebuild in (False, True))
-        errors = (error(gradients(each, x, each.parameters()), expected) for each in networks)
-        print(describe(size) + "".join(f"{value:14.1e}" for value in errors), flush=True)
+        plain, parameters = partial(plain_logits, network), list(network.parameters())
+        expected = gradients(plain, x, parameters)
+        found = [gradients(partial(plain, channels_last=True), x, parameters)]
+        for rebuild in (False, True):
+            network.rebuild = rebuild
+            found.append(gradients(network, x, parameters))
+        print(describe(size), end="")
+        for each in found:
+            whole = error([joined(each)], [joined(expected)])
+            print(f"{whole:10.1e} ({error(each, expected):.1e})", end="")
+        print(flush=True)
 
 
 def peak_megabytes(layers: int, rebuild: bool) -> float:

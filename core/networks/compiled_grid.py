@@ -1,12 +1,15 @@
 """The grid for float32 on a CPU: states laid out for the compiled Winograd loops."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import product
-from typing import Self
+from typing import Any
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,7 +19,8 @@ from pdseg.core.networks.grid import Grid
 from pdseg.core.networks.simd import STRIP
 
 PATCH = 600  # pixels in a row of a patch, so that it stays in the cache
-THREAD_VALUES = 250_000  # of a state, to be worth a thread while PyTorch's own are still spinning
+THREADS_FROM = 30_000  # values in a state
+_TURN = threading.Lock()  # numba's plainest threading layer aborts if two callers meet in it
 
 
 def _round_up(count: int, unit: int) -> int:
@@ -71,27 +75,36 @@ class _Plan:
 _plan = lru_cache(maxsize=16)(_Plan)
 
 
-class CompiledGrid(Grid):
-    """For kernels of size 3. It uses up to as many threads as PyTorch does.
+@contextmanager
+def _numba_threads(count: int) -> Iterator[None]:
+    """Run numba on `count` threads, and leave both libraries as they were."""
+    with _TURN:
+        ours = torch.get_num_threads()
+        before = numba.get_num_threads()
+        if torch.get_num_threads() != ours:  # numba's first start resets the OpenMP they share
+            torch.set_num_threads(ours)
+        most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        numba.set_num_threads(min(count, most))
+        try:
+            yield
+        finally:
+            numba.set_num_threads(before)
 
-    They are Python's. Starting numba's parallel runtime would change PyTorch's thread count.
+
+class CompiledGrid(Grid):
+    """For kernels of size 3. It uses as many threads as PyTorch does.
+
+    On macOS it uses one, since a second OpenMP beside PyTorch's can crash the process there.
     """
 
     def __init__(self, like: Tensor) -> None:
         super().__init__(like, 3)
         self._plan = _plan(*like.shape)
-        threads = min(torch.get_num_threads(), math.ceil(like.numel() / THREAD_VALUES))
-        self._shares = np.array_split(self._plan.patches, threads)
-
-    def __enter__(self) -> Self:
-        self._pool = ThreadPoolExecutor(len(self._shares))  # a lasting one would hang in a fork
+        shared = like.numel() >= THREADS_FROM and sys.platform != "darwin"
+        self._threads = torch.get_num_threads() if shared else 1
+        self._cuts = np.arange(self._threads + 1) * len(self._plan.patches) // self._threads
         layout = self._plan.layout
-        self._scratch = _zeros(len(self._shares), 2, 6 * layout.channels * layout.span)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._pool.shutdown()
-        del self._scratch
+        self._scratch = _zeros(self._threads, 2, 6 * layout.channels * layout.span)
 
     def zeros(self, count: int) -> Sequence[Tensor]:
         return [torch.from_numpy(state) for state in _zeros(count, self._plan.size)]
@@ -111,31 +124,21 @@ class CompiledGrid(Grid):
         self._convolve(winograd.ADVANCE, source, kernel, velocity, position, out)
 
     def correlate(self, left: Tensor, right: Tensor, kernel: Tensor) -> Tensor:
-        sums = np.zeros((len(self._shares), 2 * kernel.numel()))
-        self._run(winograd.correlate, [(left.numpy(), right.numpy(), own) for own in sums])
+        sums = np.zeros((self._threads, 2 * kernel.numel()))
+        self._run(winograd.correlate, sums, left.numpy(), right.numpy())
         rows_first = (winograd.KERNEL.T @ sums.sum(0).reshape(6, -1)).astype(np.float32)
         return torch.from_numpy(rows_first).view(3, *kernel[:, :, 0].shape).movedim(0, 2)
-
-    def total(self, state: Tensor) -> Tensor:
-        # In NumPy, since PyTorch's threads would go on spinning, on the cores that ours need.
-        layout = self._plan.layout
-        rows = state.numpy()[self._plan.origin :][: self.shape[0] * self._plan.strides[0]]
-        sums = np.einsum("rcx->rc", rows.reshape(-1, layout.channels, layout.pixels))
-        return torch.from_numpy(sums.sum(0, np.float64).astype(np.float32))
 
     def _convolve(self, mode: int, source: Tensor, kernel: Tensor, *others: Tensor) -> None:
         rows_first = kernel.movedim(2, 0).numpy().reshape(3, -1)
         transformed = (winograd.KERNEL @ rows_first).astype(np.float32).ravel()
-        arguments = (mode, source.numpy(), transformed, *(other.numpy() for other in others))
-        self._run(winograd.convolve, [arguments] * len(self._shares))
+        arrays = (other.numpy() for other in others)
+        self._run(winograd.convolve, mode, source.numpy(), transformed, *arrays)
 
-    def _run(self, loop: Callable[..., None], arguments: Sequence[tuple[object, ...]]) -> None:
-        """Run `loop` on each share of the patches, the first of them in this thread."""
-        first, *rest = (
-            partial(loop, share, scratch, self._plan.layout, *own)
-            for share, scratch, own in zip(self._shares, self._scratch, arguments, strict=True)
-        )
-        jobs = [self._pool.submit(call) for call in rest]
-        first()
-        for job in jobs:
-            job.result()
+    def _run(self, loop: Any, *arguments: object) -> None:
+        arguments = (self._plan.patches, self._cuts, self._scratch, self._plan.layout, *arguments)
+        if self._threads == 1:
+            loop.py_func(*arguments)  # starts no threads, so it is safe in a forked process
+        else:
+            with _numba_threads(self._threads):
+                loop(*arguments)

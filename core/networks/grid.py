@@ -1,7 +1,6 @@
 """The operations that the hyperbolic recursion is made of, on PyTorch's convolutions."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -11,19 +10,13 @@ class Grid:
     """States like `like`, and convolutions on them that keep the size by padding with zeros.
 
     A state is laid out as the grid pleases: `view` shows it as (batch, channel, *spatial).
-    Kernels are (out, in, *taps). Convolutions run inside `with grid:`.
+    Kernels are (out, in, *taps).
     """
 
     def __init__(self, like: Tensor, kernel_size: int) -> None:
         self.shape, self.dtype, self.device = like.shape, like.dtype, like.device
         ones, zeros = [1] * (like.ndim - 2), [0] * (like.ndim - 2)
         self._settings = (ones, [kernel_size // 2] * len(ones), ones, False, zeros, 1)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
 
     def zeros(self, count: int) -> Sequence[Tensor]:
         batch, channels, *spatial = self.shape
@@ -54,7 +47,3 @@ class Grid:
             left, right, kernel, None, *self._settings, (False, True, False)
         )[1]
         return gradient
-
-    def total(self, state: Tensor) -> Tensor:
-        """The sum of each channel."""
-        return state.sum([0, *range(2, state.ndim)])

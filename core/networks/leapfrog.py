@@ -37,7 +37,7 @@ class Leapfrog(torch.autograd.Function):
             states, actives = [state] * (layers + 1), [*grid.zeros(1)] * layers
         forces = -(h**2) * _transposed(kernels)
         grid.view(states[0]).copy_(first)
-        with grid, torch.autocast(first.device.type, enabled=False):
+        with torch.autocast(first.device.type, enabled=False):
             for j in range(layers):
                 grid.activate(states[j], kernels[j], biases[j], out=actives[j])
                 grid.advance(actives[j], forces[j], velocity, states[j], out=states[j + 1])
@@ -60,8 +60,9 @@ class Leapfrog(torch.autograd.Function):
         grid.view(p).copy_(gradient)
         q.copy_(p)
         transposed = _transposed(kernels)
+        pixel_axes = [0, *range(2, gradient.ndim)]
         d_kernels, d_biases = torch.empty_like(kernels), torch.empty_like(biases)
-        with grid, torch.autocast(gradient.device.type, enabled=False):
+        with torch.autocast(gradient.device.type, enabled=False):
             for j in reversed(range(layers)):
                 kernel = kernels[j]
                 if ctx.store:
@@ -71,7 +72,7 @@ class Leapfrog(torch.autograd.Function):
                 grid.gate(q, -h2 * kernel, active, out=inner)
                 direct = grid.correlate(inner, state, kernel)
                 torch.sub(direct, grid.correlate(active, q, kernel), alpha=h2, out=d_kernels[j])
-                d_biases[j] = grid.total(inner)
+                d_biases[j] = grid.view(inner).sum(pixel_axes)
                 if j or ctx.needs_input_grad[0]:
                     grid.advance(inner, transposed[j], p, q, out=q)
                 if j and not ctx.store:

@@ -6,14 +6,14 @@ the remaining axes and the channels. Vectors run along pixels, so any channel co
 
 A unit of work is a patch: four rows and a stretch of pixels, small enough to stay in the cache.
 It is given as (its start in the state, rows in the image, its first pixel, pixels). `scratch` is
-two flat arrays of (6, channel, span).
+two flat arrays of (6, channel, span) for each thread.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import njit, prange
 from numpy.typing import NDArray
 
 from pdseg.core.networks.simd import LANES, STRIP, combine_block, dot_block
@@ -28,9 +28,7 @@ ACTIVATE, GATE, ADVANCE = range(3)
 
 def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
     """The loops allocate nothing, so they do without reference counts, which stall stores."""
-    compiled: Callable[..., None]
-    compiled = njit(loop, nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
-    return compiled
+    return njit(loop, nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload, no-any-return]
 
 
 def _transforms() -> tuple[Floats, Doubles, Floats]:
@@ -98,7 +96,7 @@ def _spread(
 
 
 @_compiled
-def convolve(
+def _convolve(
     patches: Indices,
     scratch: Floats,
     layout: Layout,
@@ -151,7 +149,7 @@ def convolve(
 
 
 @_compiled
-def correlate(
+def _correlate(
     patches: Indices, scratch: Floats, layout: Layout, left: Floats, right: Floats, sums: Doubles
 ) -> None:
     """Add to `sums` the gradient of ⟨left, kernel ⋆ right⟩ in the transformed kernel."""
@@ -177,3 +175,24 @@ def correlate(
                     else:
                         _dot1(*block)
                 row += rows
+
+
+@njit(nogil=True, cache=True, parallel=True)
+def convolve(
+    patches: Indices, cuts: Indices, scratch: Floats, layout: Layout, mode: int, *arrays: Floats
+) -> None:
+    """`_convolve`, with a thread for each share of the patches between two `cuts`."""
+    source, kernel, first, second, out = arrays
+    for i in prange(len(scratch)):
+        share = patches[cuts[i] : cuts[i + 1]]
+        _convolve(share, scratch[i], layout, mode, source, kernel, first, second, out)
+
+
+@njit(nogil=True, cache=True, parallel=True)
+def correlate(
+    patches: Indices, cuts: Indices, scratch: Floats, layout: Layout, sums: Doubles, *arrays: Floats
+) -> None:
+    """`_correlate` likewise. Each share has its own sums, so their order is fixed."""
+    left, right = arrays
+    for i in prange(len(scratch)):
+        _correlate(patches[cuts[i] : cuts[i + 1]], scratch[i], layout, left, right, sums[i])

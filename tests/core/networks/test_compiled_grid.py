@@ -15,12 +15,11 @@ def results(grid, states, kernel, bias):
     source, velocity, position, active, gated = grid.zeros(5)
     for state, values in zip((source, velocity, position), states, strict=True):
         grid.view(state).copy_(values)
-    with grid:
-        grid.activate(source, kernel, bias, out=active)
-        grid.gate(velocity, kernel, position, out=gated)
-        grid.advance(active, kernel, velocity, position, out=position)
-        sums = [grid.correlate(position, gated, kernel), grid.total(active)]
-    return [*map(grid.view, (active, gated, velocity, position)), *sums]
+    grid.activate(source, kernel, bias, out=active)
+    grid.gate(velocity, kernel, position, out=gated)
+    grid.advance(active, kernel, velocity, position, out=position)
+    sums = grid.correlate(position, gated, kernel)
+    return [*map(grid.view, (active, gated, velocity, position)), sums]
 
 
 def problem(batch, channels, size):
@@ -42,11 +41,15 @@ def test_it_matches_pytorch_in_float64(batch, channels, size):
     assert error(results(CompiledGrid(states[0]), states, kernel, bias), expected) < 1e-5
 
 
-@pytest.mark.parametrize("size", [(210, 210), (3, 120, 120)])
-def test_threads_share_the_work_without_changing_it(monkeypatch, size):
+@pytest.mark.parametrize("size", [(60, 70), (3, 40, 50)])
+def test_threads_change_neither_the_result_nor_pytorchs_setting(size):
     states, kernel, bias = problem(1, 12, size)
-    outcomes = []
-    for threads in (1, 3):
-        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        outcomes.append(results(CompiledGrid(states[0]), states, kernel, bias))
+    before, outcomes = torch.get_num_threads(), []
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            outcomes.append(results(CompiledGrid(states[0]), states, kernel, bias))
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
     assert error(*outcomes) < 1e-8
