@@ -41,7 +41,7 @@ def describe(size: Size) -> str:
 def seconds(step: Callable[[], object]) -> float:
     """The quickest of at least two runs, so that warming up does not count."""
     times: list[float] = []
-    while len(times) < 2 or sum(times) < 0.5:
+    while sum(times[1:]) < 0.5:
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
