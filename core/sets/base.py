@@ -1,30 +1,39 @@
 """What every constraint set can do, and the two ways to combine sets."""
 
+import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from typing import Annotated, Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
-from pdseg.core.sets.checks import ConvergenceWarning, EmptySetError
+from pdseg.core.sets.admm import WarmStart
+from pdseg.core.sets.checks import ConvergenceWarning
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.planner import plan
-from pdseg.core.sets.terms import Projection, Term
+from pdseg.core.sets.operators import Fourier, Linear, Operator, chain
+from pdseg.core.sets.planner import Plan
+from pdseg.core.sets.spectra import on_moduli
+from pdseg.core.sets.terms import Condition, Split, Term
 
 Pixels = Annotated[float, "pixels"]
 """A parameter that counts pixels. Configs give it as a fraction of the study area."""
 
-WarmStart = dict[str, Any]
+TOLERANCE = 1e-2
+MAX_ITERATIONS = 5000
 
 
 @dataclass(frozen=True)
 class Solution:
-    """What `solve` returns. Each field has one entry for each array of the batch."""
+    """What `solve` returns. Each field has one entry for each array of the batch.
+
+    `residual` estimates ‖point − projection‖ / ‖y − projection‖. An exact projection has residual
+    0, takes 0 iterations and needs no warm start.
+    """
 
     points: Tensor
     iterations: Tensor
@@ -33,29 +42,37 @@ class Solution:
     warm_start: list[WarmStart | None]
 
 
-_PLANS: "WeakKeyDictionary[ConstraintSet, tuple[Grid, Projection]]" = WeakKeyDictionary()
-
-
 class ConstraintSet(ABC):
-    """A set of images or volumes."""
+    """A set of images or volumes. To add one, subclass `SimpleSet`."""
 
     @property
     def convex(self) -> bool:
-        """Whether the set is convex."""
+        """Whether the set is convex. If not, an iterative projection finds a nearby point only."""
         return True
 
     @abstractmethod
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         """The set's conditions on an array laid out as `grid`."""
 
-    def project(self, y: Tensor, valid: Tensor | None = None) -> Tensor:
+    def project(
+        self, y: Tensor, valid: Tensor | None = None, *, tolerance: float = TOLERANCE
+    ) -> Tensor:
         """The point of the set that is nearest to `y`, one image or volume.
 
-        Pixels outside the boolean mask `valid` count in nothing and are returned unchanged.
+        Pixels outside the boolean mask `valid` count in nothing and are returned unchanged. The
+        error is at most `tolerance` times the distance, or else a ConvergenceWarning says so.
         """
-        solution = self.solve(y[None], None if valid is None else valid[None])
+        y = torch.as_tensor(y)
+        valid = None if valid is None else torch.as_tensor(valid)[None]
+        solution = self.solve(y[None], valid, tolerance=tolerance)
         if not solution.converged:
-            warnings.warn(f"the projection on {self} stopped", ConvergenceWarning, stacklevel=2)
+            warnings.warn(
+                f"the projection on {self} stopped after {int(solution.iterations)} iterations "
+                f"with residual {float(solution.residual):.2g}, short of its tolerance, "
+                f"{tolerance:g}; the set may be empty, or nearly so",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return solution.points[0]
 
     def violation(self, x: Tensor, valid: Tensor | None = None) -> float:
@@ -64,48 +81,93 @@ class ConstraintSet(ABC):
         step = x - self.project(x, valid)
         return float(torch.linalg.vector_norm(step if valid is None else step[valid]))
 
+    def exact(self, shape: Sequence[int]) -> bool:
+        """Whether projection takes no iterations, for any CPU array of `shape` without nodata."""
+        return self._plan(torch.zeros(tuple(shape)), None).exact
+
     def solve(
         self,
         batch: Tensor,
         valid: Tensor | None = None,
         warm_start: Sequence[WarmStart | None] | None = None,
+        *,
+        tolerance: float = TOLERANCE,
+        max_iterations: int = MAX_ITERATIONS,
     ) -> Solution:
-        """Project each array of `batch`, which has shape (batch, *spatial), as does `valid`."""
-        if valid is not None and (valid.dtype != torch.bool or valid.shape != batch.shape):
-            raise InputError(f"{self}: valid must be a boolean mask of shape {tuple(batch.shape)}")
-        points = []
-        for index, y in enumerate(batch.detach()):
-            y = y.to(torch.promote_types(y.dtype, torch.float32))
-            grid, projection = self._plan(y, None if valid is None else valid[index])
-            filled = grid.masked(y, 0.0)
-            if not all(end.isfinite() for end in torch.aminmax(filled)):
-                raise InputError(f"{self}: the input holds {float(filled[~filled.isfinite()][0])}")
-            points.append(grid.masked(projection(filled), y))
-        count = len(points)
+        """Project each array of `batch`, which has shape (batch, *spatial), as does `valid`.
+
+        `warm_start` is that of an earlier Solution. It is never changed, and an entry that does
+        not fit the set or the shape is ignored.
+        """
+        self._check(batch, valid, warm_start)
+        if not 0 < tolerance < math.inf or max_iterations < 1:
+            raise InputError(
+                f"{self}: tolerance and max_iterations must be positive, "
+                f"not {tolerance} and {max_iterations}"
+            )
+        working = batch.detach().to(torch.promote_types(batch.dtype, torch.float32))
+        points = torch.empty_like(batch, dtype=torch.result_type(batch, 1.0))
+        outcomes = []
+        with torch.no_grad(), torch.autocast(batch.device.type, enabled=False):
+            for index, y in enumerate(working):
+                plan = self._plan(y, None if valid is None else valid[index].to(y.device))
+                filled = plan.grid.masked(y, 0.0).contiguous()
+                if not all(end.isfinite() for end in torch.aminmax(filled)):
+                    at = (~filled.isfinite()).nonzero()[0].tolist()
+                    raise InputError(
+                        f"{self}: the input holds {float(y[tuple(at)])} at {at}; "
+                        "if that pixel has no data, leave it out of valid"
+                    )
+                warm = None if warm_start is None else warm_start[index]
+                outcomes.append(plan.solve(filled, warm, tolerance, max_iterations))
+                points[index] = plan.grid.masked(outcomes[-1].point, y)
         return Solution(
-            torch.stack(points).to(batch.dtype),
-            torch.zeros(count, dtype=torch.int64),
-            torch.zeros(count),
-            torch.ones(count, dtype=torch.bool),
-            [None] * count,
+            points,
+            torch.tensor([outcome.iterations for outcome in outcomes]),
+            torch.tensor([float(outcome.residual) for outcome in outcomes]),
+            torch.tensor([outcome.residual <= tolerance for outcome in outcomes]),
+            [outcome.warm_start for outcome in outcomes],
         )
 
-    def _plan(self, y: Tensor, valid: Tensor | None) -> tuple[Grid, Projection]:
+    def _check(self, batch: Tensor, valid: Tensor | None, warm: Sequence[object] | None) -> None:
+        shape = tuple(batch.shape[1:])
+        if not shape or 0 in batch.shape or batch.is_complex():
+            raise InputError(f"{self}: cannot project a {batch.dtype} array of shape {shape}")
+        if valid is not None and (valid.dtype != torch.bool or valid.shape != batch.shape):
+            raise InputError(
+                f"{self}: valid must be a boolean mask of the input's shape, {shape}, "
+                f"not {valid.dtype} of shape {tuple(valid.shape[1:])}"
+            )
+        if warm is not None and len(warm) != len(batch):
+            raise InputError(f"{self}: {len(warm)} warm starts for a batch of {len(batch)}")
+
+    def _plan(self, y: Tensor, valid: Tensor | None) -> Plan:
         """Everything that does not depend on the values of `y`, kept from the last call."""
         if valid is not None and valid.view(torch.uint8).min():
             valid = None
-        if known := _PLANS.get(self):
-            grid = known[0]
-            if (grid.shape, grid.dtype, grid.device) == (y.shape, y.dtype, y.device) and (
-                grid.valid is valid
-                if grid.valid is None or valid is None
-                else torch.equal(grid.valid, valid)
-            ):
-                return known
-        valid = None if valid is None else valid.clone()
-        grid = Grid(tuple(y.shape), valid, y.dtype, y.device, tuple(range(y.ndim)))
-        _PLANS[self] = grid, plan(named_terms(self, grid), grid)
-        return _PLANS[self]
+        plan: Plan | None = vars(self).get("_last_plan")
+        if plan is None or not plan.grid.fits(y, valid):
+            valid = None if valid is None else valid.clone()
+            grid = Grid(tuple(y.shape), valid, y.dtype, y.device, tuple(range(y.ndim)))
+            plan = vars(self)["_last_plan"] = Plan(partial(named_terms, self), grid)
+        return plan
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_last_plan"}
+
+    def of(self, operator: Operator | Callable[[Tensor], Tensor] | Tensor) -> "ConstraintSet":
+        """The arrays x for which A x lies in this set. A function or a matrix is made `Linear`."""
+        if isinstance(operator, type) or not (
+            isinstance(operator, Operator | Tensor) or callable(operator)
+        ):
+            raise InputError(f"{self}.of takes an operator such as DCT(), not {operator!r}")
+        return _Composed(self, operator if isinstance(operator, Operator) else Linear(operator))
+
+    def along(self, *axes: int) -> "ConstraintSet":
+        """This set, applied on its own to each line along one axis, or each slice along two."""
+        if not axes or not all(type(axis) is int for axis in axes):
+            raise InputError(f"{self}.along takes one or more axes, not {axes}")
+        return _Along(self, axes)
 
     def __and__(self, other: "ConstraintSet") -> "Intersection":
         return Intersection(self, other)
@@ -114,9 +176,12 @@ class ConstraintSet(ABC):
         return MinkowskiSum(self, other)
 
     def __str__(self) -> str:
-        values = [getattr(self, field.name) for field in fields(self)] if is_dataclass(self) else []
-        shown = ", ".join(_brief(value) for value in values if value is not None)
-        return f"{type(self).__name__}({shown})"
+        shown = [
+            _brief(getattr(self, field.name))
+            for field in (fields(self) if is_dataclass(self) else ())
+            if getattr(self, field.name) is not None and getattr(self, field.name) is not False
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
 def _brief(value: object) -> str:
@@ -125,14 +190,22 @@ def _brief(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def named_terms(member: ConstraintSet, grid: Grid) -> list[Term]:
+class _NamedError(InputError):
+    """An error that already names the set at fault."""
+
+
+def named_terms(member: ConstraintSet, grid: Grid) -> list[Condition]:
     """`member.terms(grid)`, with the set's name in any error."""
     try:
         return member.terms(grid)
+    except _NamedError:
+        raise
     except InputError as error:
-        if isinstance(error, EmptySetError) or isinstance(member, _Combination):
-            raise
-        raise InputError(f"{member}: {error}") from None
+        raise _NamedError(f"{member}: {error}") from None
+
+
+def _wrapped(member: ConstraintSet) -> str:
+    return f"({member})" if isinstance(member, _Combination) else str(member)
 
 
 class _Combination(ConstraintSet):
@@ -159,9 +232,7 @@ class _Combination(ConstraintSet):
         return all(part.convex for part in self.parts)
 
     def __repr__(self) -> str:
-        return self._sign.join(
-            f"({part})" if isinstance(part, _Combination) else str(part) for part in self.parts
-        )
+        return self._sign.join(map(_wrapped, self.parts))
 
     __str__ = __repr__
 
@@ -171,7 +242,7 @@ class Intersection(_Combination):
 
     _sign = " & "
 
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         return [term for part in self.parts for term in named_terms(part, grid)]
 
 
@@ -180,5 +251,47 @@ class MinkowskiSum(_Combination):
 
     _sign = " + "
 
-    def terms(self, grid: Grid) -> list[Term]:
-        raise InputError(f"{self} has no exact projection")
+    def terms(self, grid: Grid) -> list[Condition]:
+        parts = tuple(named_terms(part, grid) for part in self.parts)
+        return parts[0] if len(parts) == 1 else [Split((f"({self})",), parts)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Derived(ConstraintSet):
+    inner: ConstraintSet
+
+    @property
+    def convex(self) -> bool:
+        return self.inner.convex
+
+
+@dataclass(frozen=True, eq=False)
+class _Along(_Derived):
+    axes: tuple[int, ...]
+
+    def terms(self, grid: Grid) -> list[Condition]:
+        grid = replace(grid, axes=tuple(sorted(set(map(grid.axis, self.axes)))))
+        return [replace(term, names=(str(self),)) for term in self.inner.terms(grid)]
+
+    def __str__(self) -> str:
+        return f"{_wrapped(self.inner)}.along({', '.join(map(str, self.axes))})"
+
+
+@dataclass(frozen=True, eq=False)
+class _Composed(_Derived):
+    operator: Operator
+
+    def terms(self, grid: Grid) -> list[Condition]:
+        fourier = isinstance(self.operator, Fourier)
+        output = replace(grid, valid=None) if fourier else self.operator.output(grid)
+        terms: list[Condition] = []
+        for term in self.inner.terms(output):
+            if isinstance(term, Split):
+                raise InputError("an operator cannot act on a Minkowski sum; apply it to the parts")
+            term = on_moduli(term, output) if fourier else term
+            operator = chain(term.operator, self.operator, output)
+            terms.append(Term((str(self),), term.project, operator, term.convex, term.fills))
+        return terms
+
+    def __str__(self) -> str:
+        return f"{_wrapped(self.inner)}.of({self.operator})"

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError
 from pdseg.core.sets.base import ConstraintSet
-from pdseg.core.sets.checks import check_interval, check_number, check_whole
+from pdseg.core.sets.checks import check_interval, check_number, check_whole, store_tensor
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.terms import Clip, Term
+from pdseg.core.sets.terms import Clip, Condition, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class Bounds(ConstraintSet):
             check_interval(self)
             return
         for name in ("lower", "upper"):
-            if getattr(end := getattr(self, name), "ndim", 0):
-                object.__setattr__(self, name, torch.as_tensor(end).detach().clone())
+            if getattr(getattr(self, name), "ndim", 0):
+                store_tensor(self, name)
             else:
                 check_number(self, name)
         try:
@@ -46,7 +46,7 @@ class Bounds(ConstraintSet):
                 f"{self}: no number lies from {lower[at]:g} to {upper[at]:g}, at {list(at)}"
             )
 
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         return [Term((str(self),), Clip.on(grid, self.lower, self.upper))]
 
 
@@ -65,10 +65,8 @@ class Points(ConstraintSet):
     def __post_init__(self) -> None:
         check_number(self, "certainty", 0.5, 1)
         for name in ("ones",) if self.zeros is None else ("ones", "zeros"):
-            mask = torch.as_tensor(getattr(self, name))
-            if mask.dtype != torch.bool:
+            if (mask := store_tensor(self, name)).dtype != torch.bool:
                 raise InputError(f"Points: {name} must be a boolean mask, not {mask.dtype}")
-            object.__setattr__(self, name, mask.clone())
         if self.zeros is None:
             return
         if self.zeros.shape != self.ones.shape:
@@ -76,7 +74,7 @@ class Points(ConstraintSet):
         if (both := (self.ones & self.zeros).nonzero()).numel():
             raise InputError(f"Points: the pixel at {both[0].tolist()} is in both ones and zeros")
 
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         if self.ones.shape != grid.shape:
             raise InputError(f"the masks do not have the array's shape, {grid.shape}")
         lower = torch.full(grid.shape, -math.inf, dtype=grid.dtype, device=self.ones.device)
@@ -128,7 +126,7 @@ class Box(ConstraintSet):
                 )
         return (*[slice(None)] * (len(grid.shape) - len(sides)), *sides)
 
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         upper = torch.zeros(grid.shape, dtype=grid.dtype, device=grid.device)
         upper[self.window(grid)] = 1
         return [Term((str(self),), Clip.on(grid, 0.0, upper))]

@@ -4,6 +4,10 @@ import math
 from collections.abc import Callable, Iterable
 from numbers import Real
 
+import numpy as np
+import torch
+from torch import Tensor
+
 from pdseg.core.errors import InputError
 
 
@@ -76,3 +80,17 @@ def check_interval(owner: object, least: float = -math.inf) -> None:
         )
     if lower == math.inf or upper == -math.inf:
         raise InputError(f"{type(owner).__name__}: no number lies from {lower:g} to {upper:g}")
+
+
+def store_tensor(owner: object, field: str, finite: bool = False) -> Tensor:
+    """Replace `owner.field` by a copy as a tensor, which may hold no NaN."""
+    given = getattr(owner, field)
+    try:
+        tensor = torch.as_tensor(given if isinstance(given, Tensor) else np.array(given))
+    except (TypeError, ValueError):
+        raise InputError(f"{type(owner).__name__}: {field} must be an array of numbers") from None
+    if (wrong := ~tensor.isfinite() if finite else tensor.isnan()).any():
+        at = wrong.nonzero()[0].tolist()
+        raise InputError(f"{type(owner).__name__}: {field} holds {tensor[tuple(at)]} at {at}")
+    object.__setattr__(owner, field, tensor := tensor.detach().clone())
+    return tensor

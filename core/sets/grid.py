@@ -27,6 +27,14 @@ class Grid:
         """Whether the array is a single group."""
         return len(self.axes) == len(self.shape)
 
+    def fits(self, y: Tensor, valid: Tensor | None) -> bool:
+        """Whether `y` with the mask `valid` is laid out like this."""
+        if (self.shape, self.dtype, self.device) != (y.shape, y.dtype, y.device):
+            return False
+        if self.valid is None or valid is None:
+            return self.valid is valid
+        return torch.equal(self.valid, valid)
+
     def axis(self, axis: int) -> int:
         """`axis` counted from 0."""
         if not -len(self.shape) <= axis < len(self.shape):

@@ -1,7 +1,7 @@
 """The exact projection on bounds together with least numbers of zeros and of ones."""
 
 import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.terms import Clip
+from pdseg.core.sets.terms import Clip, Clipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +18,11 @@ class _Pool:
     """The pixels that may be moved to one value, and how many of them must be."""
 
     barrier: Tensor  # 0 at those pixels and infinite at the others
-    needed: int
+    needed: Tensor  # in each group
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class Selection(Clipped):
     """The projection on {x within `clip`: at most `most` non-zeros, at least `least` ones}.
 
     Every pixel is clipped, and those that are cheapest to move go to 0 and to 1. That takes linear
@@ -30,23 +30,33 @@ class Selection:
     Among equals, pixels earlier in row-major order are the object.
     """
 
-    grid: Grid
-    clip: Clip
     least: int
     most: int
 
+    @staticmethod
+    def on(grid: Grid, least: int, most: int) -> "Selection":
+        """The counts over the entries of each group that hold data, with no bounds."""
+        return Selection(grid, Clip.on(grid), least, most)
+
     def check(self, names: tuple[str, ...]) -> None:
-        """Raise if the set is empty."""
-        never_zero = int((self.grid.mask() & ~self._allows(0)).sum())
-        may_be_one = int(self._allows(1).sum())
-        either = int((self._allows(0) & self._allows(1)).sum())
-        needed = never_zero + max(0, self.least - (may_be_one - either))
-        if self.least > may_be_one:
+        zero, one, total = self._allows(0), self._allows(1), self.grid.total
+        room = int(total(one).min())
+        if self.least > room:
             reason = "the area must be at least {}, but there is room for only {}"
-            raise EmptySetError(names, reason, (self.least, may_be_one))
+            raise EmptySetError(names, reason, (self.least, room))
+        more_ones = (self.least - total(one & ~zero)).clamp(min=0)
+        needed = int((total(self.grid.mask() & ~zero) + more_ones).max())
         if needed > self.most:
             reason = "the area may be at most {}, but the object must cover {}"
             raise EmptySetError(names, reason, (self.most, needed))
+
+    def restricted(self, y: Tensor) -> Clip:
+        """The bounds that keep the choice made for `y`: a convex part of the set."""
+        lower, upper = self.clip.lower, self.clip.upper
+        for value, chosen in enumerate(self._choose(y, self.clip(y))):
+            if chosen is not None:
+                lower, upper = torch.where(chosen, value, lower), torch.where(chosen, value, upper)
+        return Clip(lower, upper)
 
     def __call__(self, y: Tensor) -> Tensor:
         x = self.clip(y)
@@ -62,14 +72,31 @@ class Selection:
         low, high = torch.aminmax(y)
         ordered = self._roomy and bool(low >= 0) and bool(high <= 1)
         to_zero, to_one = (y, -y) if ordered else self._costs(y, clipped)
-        zeros = ones = None
-        if self._zeros.needed > 0:
-            zeros = _cheapest(to_zero + self._zeros.barrier, self._zeros.needed, early=False)
-        if self._ones.needed > 0:
-            ones = _cheapest(to_one + self._ones.barrier, self._ones.needed, early=True)
-        if zeros is not None and ones is not None and _count(zeros & ones):
+        zeros = self._take(to_zero, self._zeros, early=False)
+        ones = self._take(to_one, self._ones, early=True)
+        if zeros is None or ones is None or not _count(zeros & ones):
+            return zeros, ones
+        if self.grid.whole:
             return self._share(y, *self._costs(y, clipped))
-        return zeros, ones
+        grid = self.grid
+        zeros, ones, valid = grid.rows(zeros), grid.rows(ones), grid.rows(grid.mask())
+        y, clipped, lower, upper = map(grid.rows, (y, clipped, self.clip.lower, self.clip.upper))
+        for row in (zeros & ones).any(1).nonzero()[:, 0]:
+            line = replace(grid, shape=tuple(y[row].shape), valid=valid[row], axes=(0,))
+            alone = replace(self, grid=line, clip=Clip(lower[row], upper[row]))
+            zeros[row], ones[row] = alone._share(y[row], *self._costs(y[row], clipped[row]))
+        return grid.from_rows(zeros), grid.from_rows(ones)
+
+    def _take(self, cost: Tensor, pool: _Pool, *, early: bool) -> Tensor | None:
+        """A mask of the cheapest pixels of `pool` in each group."""
+        if (needed := int(pool.needed.max())) <= 0:
+            return None
+        cost = cost + pool.barrier
+        if self.grid.whole:
+            return _cheapest(cost, needed, early=early)
+        order = () if early else (1,)
+        rank = self.grid.rows(cost).flip(order).argsort(stable=True).argsort().flip(order)
+        return self.grid.from_rows(rank) < pool.needed
 
     @staticmethod
     def _costs(y: Tensor, clipped: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,6 +113,7 @@ class Selection:
         """
         to_zero = (to_zero + self._zeros.barrier).flatten()
         to_one = (to_one + self._ones.barrier).flatten()
+        zeros, ones = int(self._zeros.needed), int(self._ones.needed)
         contested = (to_zero.isfinite() & to_one.isfinite()).nonzero()[:, 0].flip(0)
         contested = contested[y.flatten()[contested].argsort(stable=True)]
 
@@ -97,28 +125,28 @@ class Selection:
 
         def settled(split: int) -> bool:
             """Whether handing one more pixel to the zeros gains nothing."""
-            dearest_zero = _kth(sides(split)[0], self._zeros.needed)
-            dearest_one = _kth(sides(split + 1)[1], self._ones.needed)
+            dearest_zero = _kth(sides(split)[0], zeros)
+            dearest_one = _kth(sides(split + 1)[1], ones)
             pixel = contested[split]
             return dearest_zero - float(to_zero[pixel]) <= dearest_one - float(to_one[pixel])
 
         zero_side, one_side = sides(bisect.bisect_left(range(len(contested)), True, key=settled))
         return (
-            _cheapest(zero_side, self._zeros.needed, early=False).view(y.shape),
-            _cheapest(one_side, self._ones.needed, early=True).view(y.shape),
+            _cheapest(zero_side, zeros, early=False).view(y.shape),
+            _cheapest(one_side, ones, early=True).view(y.shape),
         )
 
     def _allows(self, value: float) -> Tensor:
         return self.grid.mask() & (self.clip.lower <= value) & (self.clip.upper >= value)
 
-    def _pool(self, value: float, needed: int) -> _Pool:
+    def _pool(self, value: float, needed: int | Tensor) -> _Pool:
         allowed, fixed = self._allows(value), self.clip.lower == self.clip.upper
         barrier = torch.where(allowed & ~fixed, 0.0, torch.inf).to(self.grid.dtype)
-        return _Pool(barrier, needed - _count(allowed & fixed))
+        return _Pool(barrier, needed - self.grid.total(allowed & fixed))
 
     @cached_property
     def _zeros(self) -> _Pool:
-        return self._pool(0, _count(self.grid.mask()) - self.most)
+        return self._pool(0, self.grid.total(self.grid.mask()) - self.most)
 
     @cached_property
     def _ones(self) -> _Pool:

@@ -8,16 +8,15 @@ from pdseg.core.sets.base import ConstraintSet, Pixels
 from pdseg.core.sets.checks import check_interval, check_number
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.selection import Selection
-from pdseg.core.sets.slab import Shrink, Slab
-from pdseg.core.sets.terms import Clip, Term
+from pdseg.core.sets.slab import Slab
+from pdseg.core.sets.terms import Condition, Term
 
 _ROUNDING = 1e-6  # of a pixel: 0.07 × 100 is 7 pixels, not a little more
 
 
-def _counting(name: str, grid: Grid, least: float, most: float) -> list[Term]:
-    selection = Selection(
+def _counting(name: str, grid: Grid, least: float, most: float) -> list[Condition]:
+    selection = Selection.on(
         grid,
-        Clip.on(grid, -math.inf, math.inf),
         math.ceil(least - _ROUNDING),
         math.floor(min(most, math.prod(grid.shape)) + _ROUNDING),
     )
@@ -40,7 +39,7 @@ class Cardinality(ConstraintSet):
     def __post_init__(self) -> None:
         check_number(self, "n", 0)
 
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         return _counting(str(self), grid, 0, self.n)
 
 
@@ -66,7 +65,7 @@ class Area(ConstraintSet):
         if math.ceil(self.lower - _ROUNDING) > self.upper + _ROUNDING:
             raise InputError(f"{self}: no whole number of pixels lies between the two")
 
-    def terms(self, grid: Grid) -> list[Term]:
+    def terms(self, grid: Grid) -> list[Condition]:
         return _counting(str(self), grid, self.lower, self.upper)
 
 
@@ -80,20 +79,5 @@ class Sum(ConstraintSet):
     def __post_init__(self) -> None:
         check_interval(self)
 
-    def terms(self, grid: Grid) -> list[Term]:
-        free = Clip.on(grid, -math.inf, math.inf)
-        weights = grid.masked(grid.tensor(1.0), 0.0)
-        return [Term((str(self),), Slab(grid, free, weights, self.lower, self.upper))]
-
-
-@dataclass(frozen=True, eq=False)
-class L1Ball(ConstraintSet):
-    """Σ |x| ≤ radius. Projection is a soft threshold."""
-
-    radius: float
-
-    def __post_init__(self) -> None:
-        check_number(self, "radius", 0)
-
-    def terms(self, grid: Grid) -> list[Term]:
-        return [Term((str(self),), Shrink(grid, grid.masked(grid.tensor(1.0), 0.0), self.radius))]
+    def terms(self, grid: Grid) -> list[Condition]:
+        return [Term((str(self),), Slab.on(grid, 1.0, self.lower, self.upper))]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.sets import ConstraintSet, ConvergenceWarning
-from pdseg.core.sets.base import WarmStart
+from pdseg.core.sets.admm import WarmStart
 
 _REDUCTIONS = {"mean": Tensor.mean, "sum": Tensor.sum, "none": lambda losses: losses}
 _ROUNDING = 0.01  # how far past 0 and 1 arithmetic in bfloat16 can leave a probability

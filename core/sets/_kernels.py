@@ -1,0 +1,304 @@
+"""Compiled loops for the CPU. Importing this module imports numba, so callers do it late."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_STEPS = 100  # Newton's method ends in a few steps; this bounds the bisection behind it
+_BLOCK = 2048  # so many terms are summed in the array's precision, and the blocks in float64
+
+
+def _compiled(function: _Function) -> _Function:
+    """Sums may be reordered, which vectorises them. Infinities keep their meaning."""
+    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+
+
+@_compiled
+def _newton(at: float, excess: float, slope: float, bracket: Array, reach: float) -> float:
+    """The next guess at the root of a falling function. Narrows `bracket`.
+
+    Where the function is flat and the bracket open, the guess moves by at least `reach`.
+    """
+    bracket[0 if excess > 0 else 1] = at
+    guess = at + (excess / slope if slope > 0 else np.sign(excess) * max(3 * abs(at), reach))
+    inside = guess == at or bracket[0] < guess < bracket[1]
+    return float(guess if inside else (bracket[0] + bracket[1]) / 2)
+
+
+@_compiled
+def _shrunk_sum(y: Array, weights: Array, threshold: float) -> tuple[float, float]:
+    zero, level = y.dtype.type(0), y.dtype.type(threshold)
+    total = slope = 0.0
+    for start in range(0, y.size, _BLOCK):
+        values, scales = y[start : start + _BLOCK], weights[start : start + _BLOCK]
+        part = steep = zero
+        for i in range(values.size):
+            left = abs(values[i]) - level * scales[i]
+            scale = scales[i] if left > zero else zero
+            part += scale * left
+            steep += scale * scale
+        total += part
+        slope += steep
+    return total, slope
+
+
+@_compiled
+def shrink(y: Array, weights: Array, radius: float, threshold: float, out: Array) -> float:
+    """Project on Σ weights·|x| ≤ radius. Starts from `threshold` and returns the new one."""
+    precision = 8 * np.finfo(y.dtype).eps
+    for _ in range(_STEPS):
+        total, slope = _shrunk_sum(y, weights, threshold)
+        if slope == 0 and total >= radius:
+            break
+        guess = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
+        moved, threshold = abs(guess - threshold), guess
+        if moved * moved <= precision * guess * guess:  # the next move would be about its square
+            break
+    level = y.dtype.type(threshold)
+    for i in range(y.size):
+        reach = level * weights[i]
+        out[i] = y[i] - min(max(y[i], -reach), reach)
+    return threshold
+
+
+@_compiled
+def _shifted_sum(
+    y: Array, weights: Array, lower: Array, upper: Array, shift: float, out: Array
+) -> tuple[float, float, float]:
+    zero, level = y.dtype.type(0), y.dtype.type(shift)
+    total = slope = size = 0.0
+    for start in range(0, y.size, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        values, scales, low, high = y[block], weights[block], lower[block], upper[block]
+        result = out[block]
+        part = steep = bulk = zero
+        for i in range(values.size):
+            moved = values[i] - level * scales[i]
+            x = min(max(moved, low[i]), high[i])
+            result[i] = x
+            part += scales[i] * x
+            bulk += abs(scales[i] * x)
+            steep += scales[i] * scales[i] if x == moved else zero
+        total += part
+        slope += steep
+        size += bulk
+    return total, slope, size
+
+
+@_compiled
+def slab(
+    y: Array,
+    weights: Array,
+    lower: Array,
+    upper: Array,
+    least: float,
+    most: float,
+    shift: float,
+    out: Array,
+) -> float:
+    """Project on bounds and least ≤ Σ weights·x ≤ most. Starts from `shift`; returns the new."""
+    precision = 2 * np.finfo(y.dtype).eps
+    total, slope, size = _shifted_sum(y, weights, lower, upper, 0.0, out)
+    target = min(max(total, least), most)
+    bracket = np.array([-np.inf, np.inf])
+    at = 0.0
+    for _ in range(_STEPS):
+        if abs(total - target) <= precision * size:
+            break
+        guess = _newton(at, total - target, slope, bracket, abs(total - target) / y.size)
+        if at == 0 and bracket[0] < shift < bracket[1]:
+            guess = shift
+        if abs(guess - at) <= precision * abs(at):
+            break
+        at = guess
+        total, slope, size = _shifted_sum(y, weights, lower, upper, at, out)
+    return at
+
+
+@_compiled
+def factor_tridiagonal(diagonal: Array, coupling: float, pivots: Array) -> None:
+    """The reciprocal pivots of diagonal[j]·I + coupling·DᵀD along the rows, for each column j."""
+    surplus = diagonal.copy()  # of each pivot over the coupling: kept apart, so nothing cancels
+    for i in range(len(pivots) - 1):
+        for j in range(diagonal.size):
+            pivot = 1 / (surplus[j] + coupling)
+            pivots[i, j] = pivot
+            surplus[j] = diagonal[j] + coupling * surplus[j] * pivot
+    pivots[-1] = 1 / surplus
+
+
+@_compiled
+def solve_tridiagonal(pivots: Array, coupling: float, x: Array) -> None:
+    """Overwrite `x` with the solution of the factored systems."""
+    link = x.dtype.type(coupling)
+    x[0] *= pivots[0]
+    for i in range(1, len(x)):
+        row, before, pivot = x[i], x[i - 1], pivots[i]
+        for j in range(row.size):
+            row[j] = (row[j] + link * before[j]) * pivot[j]
+    for i in range(len(x) - 2, -1, -1):
+        row, after, pivot = x[i], x[i + 1], pivots[i]
+        for j in range(row.size):
+            row[j] += link * pivot[j] * after[j]
+
+
+@_compiled
+def isotonic(y: Array, lower: Array, upper: Array, valid: Array, out: Array) -> None:
+    """Make each row non-decreasing within bounds, by pooling adjacent violators."""
+    length = y.shape[1]
+    total, low, high, level = np.empty(length), np.empty(length), np.empty(length), np.empty(length)
+    start = np.empty(length + 1, np.int64)
+    for row in range(len(y)):
+        pools = floor = 0  # no pool below `floor` is joined: a pixel without data lies between
+        for i in range(length):
+            mass, first = float(y[row, i]), i
+            least, most = float(lower[row, i]), float(upper[row, i])
+            value = min(max(mass, least), most)
+            if not valid[row, i]:
+                floor = pools + 1
+            while pools > floor and level[pools - 1] > value:
+                pools -= 1
+                mass, first = mass + total[pools], start[pools]
+                least, most = max(least, low[pools]), min(most, high[pools])
+                value = min(max(mass / (i + 1 - first), least), most)
+            total[pools], low[pools], high[pools] = mass, least, most
+            level[pools], start[pools] = value, first
+            pools += 1
+        for i in range(length - 1, -1, -1):
+            pools -= start[pools - 1] > i
+            out[row, i] = level[pools - 1]
+
+
+@_compiled
+def _denoise(
+    y: Array, lower: Array, upper: Array, ends: Array, weight: float, work: Array, x: Array
+) -> None:
+    """Minimise ½‖x − y‖² + weight·TV(ends[0], x, ends[1]) within bounds, by dynamic programming.
+
+    The derivative of the least cost so far, as a function of the current pixel, is piecewise
+    linear. A double-ended queue holds its knots, each with the jump in slope and in offset.
+    """
+    knot, slope_jump, offset_jump, floor, ceiling = work[0], work[1], work[2], work[3], work[4]
+    left = right = y.size
+    knot[left], slope_jump[left], offset_jump[left] = ends[0], 0.0, 2 * weight
+    for i in range(y.size):
+        low, high = lower[i], upper[i]
+        slope, offset, least = 1.0, -y[i] - weight, low
+        while left <= right and (
+            knot[left] <= low or (slope * knot[left] + offset < -weight and knot[left] < high)
+        ):
+            slope, offset = slope + slope_jump[left], offset + offset_jump[left]
+            least = max(least, knot[left])
+            left += 1
+        floor[i] = min(max((-weight - offset) / slope, least), high)
+        top_slope, top_offset, most = 1.0, -y[i] + weight, high
+        while left <= right and (
+            knot[right] >= high or top_slope * knot[right] + top_offset > weight
+        ):
+            top_slope, top_offset = top_slope - slope_jump[right], top_offset - offset_jump[right]
+            most = min(most, knot[right])
+            right -= 1
+        ceiling[i] = max(min((weight - top_offset) / top_slope, most), floor[i])
+        left, right = left - 1, right + 1
+        knot[left], slope_jump[left], offset_jump[left] = floor[i], slope, offset + weight
+        knot[right], slope_jump[right] = ceiling[i], -top_slope
+        offset_jump[right] = weight - top_offset
+    value = ends[1]
+    for i in range(y.size - 1, -1, -1):
+        value = x[i] = min(max(value, floor[i]), ceiling[i])
+
+
+@_compiled
+def _variation(x: Array, lower: Array, upper: Array, ends: Array) -> tuple[float, float]:
+    """TV(ends[0], x, ends[1]), and how fast `_denoise` lowers it as its weight grows."""
+    total = slope = 0.0
+    before, first, free = ends[0], 0, True
+    for i in range(x.size):
+        free = free and lower[i] < x[i] < upper[i]
+        after = x[i + 1] if i + 1 < x.size else ends[1]
+        if after != x[i] or i + 1 == x.size:
+            total += abs(x[i] - before)
+            if free and (x[i] - before) * (x[i] - after) > 0:
+                slope += 4 / (i + 1 - first)
+            before, first, free = x[i], i + 1, True
+    return total + abs(ends[1] - before), slope
+
+
+@_compiled
+def _stretches(valid: Array) -> list[tuple[int, slice]]:
+    """The row and the columns of each unbroken stretch of valid pixels."""
+    found = []
+    for row in range(len(valid)):
+        first = 0
+        for i in range(valid.shape[1] + 1):
+            if i == valid.shape[1] or not valid[row, i]:
+                if i > first:
+                    found.append((row, slice(first, i)))
+                first = i + 1
+    return found
+
+
+@_compiled
+def limit_variation(
+    y: Array, lower: Array, upper: Array, valid: Array, ends: Array, budget: float, out: Array
+) -> None:
+    """Project each stretch on TV(ends[0], x, ends[1]) ≤ budget within bounds. All is float64."""
+    work = np.empty((5, 2 * y.shape[1] + 1))
+    bracket = np.empty(2)
+    out[:] = np.minimum(np.maximum(y, lower), upper)
+    last = 0.0  # neighbouring lines need much the same weight
+    for row, span in _stretches(valid):
+        line, low, high, x = y[row][span], lower[row][span], upper[row][span], out[row][span]
+        total, slope = _variation(x, low, high, ends)
+        if total <= budget:
+            continue
+        weight, reach = 0.0, total - budget
+        bracket[0], bracket[1] = 0.0, np.inf
+        for step in range(_STEPS):
+            weight = _newton(weight, total - budget, slope, bracket, reach)
+            if step == 0:
+                weight = max(weight, last)
+            _denoise(line, low, high, ends, weight, work, x)
+            total, slope = _variation(x, low, high, ends)
+            if abs(total - budget) <= 1e-12 * (budget + reach) or (
+                slope == 0 and weight > 1e6 * reach * x.size
+            ):
+                break
+        last = weight
+
+
+@_compiled
+def least_variation(
+    lower: Array, upper: Array, valid: Array, ends: Array
+) -> tuple[float, int, int]:
+    """The most variation that bounds force on any stretch, and the row and column of its start."""
+    worst = (0.0, 0, 0)
+    for row, span in _stretches(valid):
+        value, total = ends[0], 0.0
+        for i in range(span.start, span.stop):
+            moved = min(max(value, lower[row, i]), upper[row, i])
+            value, total = moved, total + abs(moved - value)
+        total += abs(ends[1] - value)
+        if total > worst[0]:
+            worst = (total, row, span.start)
+    return worst
+
+
+@_compiled
+def least_rising(x: Array, floor: Array, linked: Array, strides: Array) -> None:
+    """Raise `floor` to the least u for which u rises, and x − u falls, along every link.
+
+    linked[a, i] joins the flat indices i and i + strides[a].
+    """
+    for i in range(x.size):
+        for axis in range(strides.size):
+            if linked[axis, i]:
+                j = i + strides[axis]
+                floor[j] = max(floor[j], floor[i] + max(0.0, x[j] - x[i]))
