@@ -1,0 +1,187 @@
+"""Fixed maps from a file's values to a network's input. `fit` takes their statistics from data."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError
+from pdseg.core.smoothing import Diffusion, gaussian, reach, typical_contrast
+
+
+class Features(nn.Module):
+    """Maps (dates × bands, *spatial) to (channels, *spatial). The result is 0 without data."""
+
+    channels: int
+    halo = 0
+    """How many pixels it looks to each side."""
+
+    def __init__(self, bands: int, dates: int) -> None:
+        super().__init__()
+        self.bands, self.dates = bands, dates
+
+    def fit(self, image: Tensor, valid: Tensor) -> None:
+        raise NotImplementedError
+
+    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
+        if len(image) != self.bands * self.dates:
+            raise InputError(
+                f"the model takes {self.dates} date(s) of {self.bands} band(s), "
+                f"not an image of shape {tuple(image.shape)}"
+            )
+        return self.transform(image.float(), image.isfinite().all(0) if valid is None else valid)
+
+
+class Standardised(Features):
+    """Each band of each date, with mean 0 and deviation 1 over the pixels that hold data."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, bands: int, dates: int) -> None:
+        super().__init__(bands, dates)
+        self.channels = bands * dates
+        self.register_buffer("mean", torch.zeros(self.channels))
+        self.register_buffer("deviation", torch.ones(self.channels))
+
+    def fit(self, image: Tensor, valid: Tensor) -> None:
+        self.deviation, self.mean = _spread(image[:, valid])
+
+    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
+        return torch.where(valid, _shift(image, self.mean, self.deviation), 0)
+
+
+class MultiScale(Features):
+    """The bands smoothed at several scales; for two dates, also their difference and its length.
+
+    Bands that are intensities, with next to no negative value, are first put on a logarithmic
+    scale, which turns speckle and gain into sums. More than `components` bands are reduced to
+    their minimum noise fractions: the combinations that vary most over the scene for how much they
+    vary between neighbours. A single date is also averaged within its fields, by diffusion.
+
+    The channels differ in size on purpose: under the objective's noise and ridge, a network leans
+    on the larger ones. The more bands there are, the smaller each is beside the length of the
+    difference, so that a kind of change on which nobody clicked still counts as change.
+    """
+
+    SCALES = ((0.0, 1.0), (0.7, 1.7), (1.4, 1.0), (3.0, 1.2), (6.0, 0.8))  # deviation, size
+    DIFFUSIONS = ((30, 2.0), (120, 2.0))  # further steps, size
+    KNEE = 0.3  # of a band's mean: the logarithm is linear below it
+    EDGE = 3.0  # of the median contrast: neighbours that differ by more lie in different fields
+
+    knee: Tensor
+    mixing: Tensor
+    edge: Tensor
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, bands: int, dates: int, components: int = 30) -> None:
+        super().__init__(bands, dates)
+        check_at_least(1, components=components)
+        self.kept = min(bands, components)
+        self.diffusions = self.DIFFUSIONS if dates == 1 else ()
+        scales = len(self.SCALES) + len(self.diffusions)
+        self.channels = scales * (self.kept if dates == 1 else 3 * self.kept + 1)
+        self.halo = reach(self.SCALES[-1][0])
+        if self.diffusions:
+            self.halo = reach(self.SCALES[1][0]) + sum(steps for steps, _ in self.diffusions)
+        self.standardised = Standardised(bands, dates)
+        self.register_buffer("knee", torch.zeros(bands))
+        self.register_buffer("mixing", torch.eye(self.kept, bands))
+        self.register_buffer("edge", torch.ones(()))
+        self.register_buffer("mean", torch.zeros(self.channels))
+        self.register_buffer("deviation", torch.ones(self.channels))
+
+    def fit(self, image: Tensor, valid: Tensor) -> None:
+        values = self._by_band(image[:, valid])
+        intensity = (values < 0).float().mean(1) < 0.01
+        self.knee = torch.where(intensity, self.KNEE * values.abs().mean(1), 0)
+        self.standardised.fit(self._logarithm(image), valid)
+        if self.kept < self.bands:
+            self.mixing = self._noise_fractions(
+                self.standardised(self._logarithm(image), valid), valid
+            )
+        base = self._base(image, valid)
+        self.edge = self.EDGE * typical_contrast(gaussian(base, self.SCALES[1][0], valid), valid)
+        means, deviations = [], []
+        for group, size, rescaled in self._groups(base, valid):
+            deviation, mean = _spread(group[:, valid])
+            pooled = deviation.square().mean().sqrt() if rescaled else deviation.new_ones(())
+            means.append(mean)
+            deviations.append((pooled / size).expand_as(mean))
+        self.mean, self.deviation = torch.cat(means), torch.cat(deviations)
+
+    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
+        result = image.new_empty(self.channels, *valid.shape)
+        done = 0
+        for group, _, _ in self._groups(self._base(image, valid), valid):
+            rows = slice(done, done := done + len(group))
+            result[rows] = _shift(group, self.mean[rows], self.deviation[rows])
+        return result.masked_fill_(~valid, 0)
+
+    def _by_band(self, x: Tensor) -> Tensor:
+        """(dates × bands, pixels) as (bands, dates × pixels)."""
+        return torch.cat(x.chunk(self.dates), 1)
+
+    def _logarithm(self, image: Tensor) -> Tensor:
+        knee = self.knee.repeat(self.dates).view(-1, *[1] * (image.ndim - 1))
+        return torch.where(knee > 0, (image.abs() / knee).log1p().copysign(image), image)
+
+    def _noise_fractions(self, x: Tensor, valid: Tensor) -> Tensor:
+        """The (kept, bands) matrix that gives the minimum noise fractions, each of variance 1."""
+        pairs = valid[..., 1:] & valid[..., :-1]
+        noise = _covariance(self._by_band(x.diff()[:, pairs]))
+        signal = _covariance(self._by_band(x[:, valid]))
+        variances, axes = torch.linalg.eigh(noise)
+        whitening = axes / variances.clamp(min=1e-6).sqrt()
+        ratios, axes = torch.linalg.eigh(whitening.T @ signal @ whitening)
+        # No combination that varies at all has a ratio below ¼: the floor silences the others.
+        mixing: Tensor = (whitening @ axes / ratios.clamp(min=0.25).sqrt()).T[-self.kept :]
+        return mixing.float().contiguous()
+
+    def _base(self, image: Tensor, valid: Tensor) -> Tensor:
+        x: Tensor = self.standardised(self._logarithm(image), valid)
+        if self.kept == self.bands:
+            return x
+        return (self.mixing @ x.view(self.dates, self.bands, -1)).view(-1, *valid.shape)
+
+    def _groups(self, base: Tensor, valid: Tensor) -> Iterator[tuple[Tensor, float, bool]]:
+        """Channels that are scaled together, their size, and whether that is after smoothing."""
+        for smooth, size in self._smoothed(base, valid):
+            if self.dates == 1:
+                yield smooth, 2.2 * size / self.kept ** (1 / 3), True
+            else:
+                difference = smooth[self.kept :] - smooth[: self.kept]
+                yield smooth, 2 * size / self.kept, False
+                yield difference, size / self.kept, True
+                yield difference.square().sum(0, True).sqrt(), 1.7 * size, True
+
+    def _smoothed(self, base: Tensor, valid: Tensor) -> Iterator[tuple[Tensor, float]]:
+        for sigma, size in self.SCALES:
+            yield gaussian(base, sigma, valid), size
+        if self.diffusions:
+            diffusion = Diffusion(gaussian(base, self.SCALES[1][0], valid), valid, self.edge)
+            for steps, size in self.diffusions:
+                base = diffusion(base, steps)
+                yield base, size
+
+
+def _spread(values: Tensor) -> tuple[Tensor, Tensor]:
+    """The deviation and the mean of each row. A row that is constant gets deviation 1."""
+    deviation, mean = torch.std_mean(values, 1, correction=0)
+    return torch.where(deviation > 1e-6 * mean.abs(), deviation, 1), mean
+
+
+def _shift(x: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
+    shape = (-1, *[1] * (x.ndim - 1))
+    return (x - mean.view(shape)).div_(deviation.view(shape))
+
+
+def _covariance(values: Tensor) -> Tensor:
+    """The second moments of the rows, in float64."""
+    values = values.double()
+    return values @ values.T / max(values.shape[1], 1)

@@ -1,0 +1,31 @@
+"""Scores of a mask against the truth, and distances of probabilities from their priors."""
+
+import math
+
+from torch import Tensor
+
+from pdseg.core.problem import Sample
+
+
+def overlap(predicted: Tensor, true: Tensor) -> dict[str, float]:
+    """IoU and Dice of two boolean masks. Two empty masks agree, and score 1."""
+    both, either = int((predicted & true).sum()), int((predicted | true).sum())
+    if not either:
+        return {"iou": 1.0, "dice": 1.0}
+    return {"iou": both / either, "dice": 2 * both / (both + either)}
+
+
+def most_likely(probabilities: Tensor) -> Tensor:
+    """The class of each pixel of (class, *spatial); of equals, the first."""
+    return probabilities.max(0).indices  # many times faster than argmax along a short first axis
+
+
+def distances(probabilities: Tensor, sample: Sample) -> dict[str, float]:
+    """The Euclidean distance to all the sample's sets at once, and to each as `distance/NAME`."""
+    area = sample.study_area
+    total = (prior.violation(probabilities[k], area) for k, prior in sample.priors.items())
+    return {"distance": math.hypot(*total)} | {
+        f"distance/{name}": prior.violation(probabilities[k], area)
+        for k, named in sample.sets.items()
+        for name, prior in named.items()
+    }

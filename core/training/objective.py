@@ -1,0 +1,123 @@
+"""What training minimises: a sum of terms whose weights change from stage to stage."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+
+from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError
+from pdseg.core.metrics import most_likely
+from pdseg.core.problem import UNLABELLED, Sample
+from pdseg.core.smoothing import gaussian
+from pdseg.core.training.enforcement import Enforcement
+from pdseg.core.training.schedules import AlphaSchedule
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The weights of the terms, for a share of the steps. A term that is left out is off.
+
+    `prior` alone is the feasibility problem (5.6); with `points` it is the penalty problem (5.7).
+    """
+
+    share: float = 1.0
+    """The stage's length, relative to the other stages'."""
+    prior: float = 0.0
+    """α times the penalty for being outside the sets."""
+    points: float = 0.0
+    """Cross-entropy on the annotated pixels: the mean over classes of each class's mean."""
+    background: float = 0.0
+    """Cross-entropy of the whole study area, taken for class 0. It is off where class 0 has points.
+
+    Against `points`, it teaches what sets the clicked pixels apart from pixels at large.
+    """
+    self_training: float = 0.0
+    """Cross-entropy against the model's own map, smoothed and renewed at intervals."""
+    ridge: float = 0.0
+    """The sum of the squares of the network's weights, without its biases."""
+    noise: float = 0.0
+    """The deviation of Gaussian noise that is added to the network's input."""
+
+    def __post_init__(self) -> None:
+        check_at_least(0, **vars(self))
+        if not (self.prior or self.points or self.self_training):
+            raise InputError("it has nothing to learn from; give prior or points a weight")
+
+
+class Objective(nn.Module):
+    """The stages in turn, over `steps` steps. Its state is α, the pseudo-labels and warm starts."""
+
+    RENEWAL = 10  # steps for which pseudo-labels are kept
+    SMOOTHING = 0.6  # pixels; more would erase roads and ditches
+
+    def __init__(
+        self, stages: Sequence[Stage], steps: int, enforcement: Enforcement, schedule: AlphaSchedule
+    ) -> None:
+        super().__init__()
+        shares = list(accumulate(stage.share for stage in stages))
+        if not any(shares):
+            raise InputError("the objective needs a stage with a share above 0")
+        self.stages, self.steps = stages, steps
+        self.ends = [round(steps * share / shares[-1]) for share in shares]
+        self.enforcement, self.schedule = enforcement, schedule
+        self._pseudo_labels: dict[str, tuple[int, Tensor]] = {}
+
+    def stage(self, step: int) -> Stage:
+        return next(stage for stage, end in zip(self.stages, self.ends, strict=True) if step < end)
+
+    def check(self, sample: Sample) -> None:
+        """Raise if training on `sample` could learn nothing, or would ignore one of its sets."""
+        self.enforcement.check(sample)
+        if not sample.sets and sample.clicks[1].bincount().count_nonzero() < 2:
+            raise InputError(
+                "points of one class and no prior fit a map that is all that class; "
+                "add an area, such as constraints.area={lower:0.2,upper:0.4}"
+            )
+
+    def prepare(self, step: int, sample: Sample, predict: Callable[[Sample], Tensor]) -> None:
+        """Renew the sample's pseudo-labels from `predict`, if they are due."""
+        due = self._pseudo_labels.get(sample.id, (0,))[0]
+        if self.stage(step).self_training and step >= due:
+            labels = most_likely(gaussian(predict(sample), self.SMOOTHING, sample.valid))
+            labels = torch.where(sample.labels == UNLABELLED, labels, sample.labels)
+            self._pseudo_labels[sample.id] = step + self.RENEWAL, labels
+
+    def forward(
+        self, step: int, logits: Tensor, sample: Sample, network: nn.Module
+    ) -> tuple[Tensor, float]:
+        """The loss of one sample's logits (class, *spatial), and the α that it used."""
+        stage = self.stage(step)
+        logarithms = logits.log_softmax(0)
+        loss = logits[:0].sum()  # zero, yet part of the graph
+        where, classes = sample.clicks
+        if stage.points and len(where):
+            counts = classes.bincount()
+            terms = logarithms.flatten(1)[classes, where] / counts[classes]
+            loss = loss - stage.points * terms.sum() / counts.count_nonzero()
+        if stage.background and not (classes == 0).any():
+            loss = loss - stage.background * _mean(logarithms[0], sample)
+        if stage.self_training:
+            labels = self._pseudo_labels[sample.id][1].to(logits.device)
+            loss = loss - stage.self_training * _mean(logarithms.gather(0, labels[None])[0], sample)
+        if stage.ridge:
+            weights = (weight for weight in network.parameters() if weight.ndim > 1)
+            loss = loss + stage.ridge * sum(weight.square().sum() for weight in weights)
+        alpha = stage.prior * self.schedule.alpha(step, sample.pixels)
+        if alpha:
+            penalty = self.enforcement(logarithms.exp(), sample, step / self.steps)
+            self.schedule.observe(penalty.item(), sample.pixels)
+            loss = loss + alpha * penalty
+        return loss, alpha
+
+    def get_extra_state(self) -> dict[str, tuple[int, Tensor]]:
+        return dict(self._pseudo_labels)
+
+    def set_extra_state(self, state: dict[str, tuple[int, Tensor]]) -> None:
+        self._pseudo_labels = dict(state)
+
+
+def _mean(values: Tensor, sample: Sample) -> Tensor:
+    return (values * sample.study_area).sum() / sample.pixels
