@@ -1,0 +1,24 @@
+"""`pdseg list`: what can be chosen."""
+
+from typing import Annotated
+
+import typer
+
+from pdseg.cli.options import ConfigFolders
+from pdseg.core.errors import unknown
+
+
+def list_options(
+    group: Annotated[str | None, typer.Argument(help="Show only this group.")] = None,
+    config_dir: ConfigFolders = None,
+) -> None:
+    """Show the experiments, presets, data sets, networks and other choices."""
+    from pdseg.experiments.compose import GROUPS, options, summary
+
+    if group is not None and group not in GROUPS:
+        raise unknown("group", group, GROUPS)
+    for name in GROUPS if group is None else [group]:
+        found = options(name, config_dir or [])
+        typer.echo(name)
+        for option, path in found.items():
+            typer.echo(f"  {option:17} {summary(path)}")

@@ -1,0 +1,48 @@
+"""The `pdseg` command. Each command imports what it needs when it runs, so help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import pdseg
+from pdseg.cli import data, listing, run
+from pdseg.core.errors import PdsegError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(run.resume)
+app.command("list")(listing.list_options)
+app.add_typer(data.app, name="data")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"pdseg {pdseg.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Segmentation from a few clicks and what is known about the answer.
+
+    Start with `pdseg run hyperspectral`.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="pdseg")
+    except (PdsegError, OSError) as error:
+        typer.echo(f"pdseg: {error}", err=True)
+        sys.exit(error.status if isinstance(error, PdsegError) else 1)

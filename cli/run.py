@@ -1,0 +1,92 @@
+"""`pdseg run` and `pdseg resume`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pdseg.cli.data import download_progress
+from pdseg.cli.options import ConfigFolders, Overrides, Trusted
+
+if TYPE_CHECKING:
+    from pdseg.experiments.schema import RunConfig
+
+
+def run(
+    experiment: Annotated[
+        str,
+        typer.Argument(metavar="EXPERIMENT", help="A name from `pdseg list`, or a config.yaml."),
+    ],
+    overrides: Overrides = None,
+    config_dir: ConfigFolders = None,
+    trust: Trusted = None,
+    show_config: Annotated[
+        bool, typer.Option("--show-config", help="Print the resolved config instead of training.")
+    ] = False,
+) -> None:
+    """Train on a scene, and write the mask, the model and a report to a run folder.
+
+    For example: pdseg run hyperspectral dataset=ottawa network=resnet seed=1
+    """
+    from pdseg.experiments.compose import compose, to_yaml
+
+    config = compose(experiment, overrides or [], config_dir or [], trust or [])
+    if show_config:
+        from pdseg.experiments.components import completed
+
+        typer.echo(to_yaml(completed(config)), nl=False)
+    else:
+        _train(config, Path(config.output_dir).expanduser() if config.output_dir else None)
+
+
+def resume(
+    folder: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="The run's folder.")],
+    trust: Trusted = None,
+) -> None:
+    """Continue a run that was stopped or killed, from its last checkpoint."""
+    from pdseg.experiments import run_folder
+    from pdseg.experiments.compose import check_trusted
+
+    config = run_folder.read_config(folder)
+    if run_folder.is_finished(folder):
+        typer.echo("This run is already finished.")
+        _summarise(run_folder.read_metrics(folder), folder)
+    else:
+        check_trusted(config, trust or [])
+        _train(config, folder)
+
+
+def _train(config: "RunConfig", folder: Path | None) -> None:
+    from pdseg.cli.progress import training_progress
+    from pdseg.data_scripts import catalogue
+    from pdseg.experiments import run_folder
+    from pdseg.experiments.components import completed
+    from pdseg.experiments.run import execute
+    from pdseg.experiments.setup import device_of, set_up
+
+    config = completed(config)
+    device_of(config)
+    if folder is not None:
+        run_folder.check_free(folder, config)
+    with download_progress() as progress:
+        scene = catalogue.load(config.dataset.name, progress)
+    setup = set_up(config, scene)
+    folder = folder or run_folder.new_folder(Path("runs"), config.dataset.name)
+    typer.echo(f"{catalogue.entry(config.dataset.name).title}\nTraining in {folder}")
+    with training_progress(config.steps) as watch:
+        metrics = execute(setup, scene, folder, watch)
+    _summarise(metrics, folder)
+
+
+def _summarise(metrics: dict[str, Any], folder: Path) -> None:
+    lower, upper = metrics["area_bounds"]
+    simulated = " on simulated data" if metrics["simulated_data"] else ""
+    typer.echo(
+        f"IoU {metrics['iou']:.3f} and Dice {metrics['dice']:.3f}{simulated}, "
+        f"in {metrics['seconds']:.1f} s\n"
+        f"Area {metrics['area']:.1%} (bounds {lower:.1%} to {upper:.1%}); "
+        f"distance to the constraint set {metrics['distance']:.3g}"
+    )
+    for caution in metrics["cautions"]:
+        typer.secho(f"Caution: {caution}", fg="yellow")
+    typer.echo(f"Report: {folder / 'report.html'}")

@@ -1,0 +1,2 @@
+# Farmland: Indian Pines with a simulated second date
+name: farmland

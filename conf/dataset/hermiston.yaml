@@ -1,0 +1,2 @@
+# Hermiston: irrigated fields at two dates (Hyperion)
+name: hermiston

@@ -1,0 +1,2 @@
+# Indian Pines: soybean fields (AVIRIS)
+name: indian_pines

@@ -1,0 +1,2 @@
+# Ottawa: a flood in 1997 (radar)
+name: ottawa

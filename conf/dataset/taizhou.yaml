@@ -1,0 +1,2 @@
+# Taizhou: 2000 to 2003 (Landsat 7)
+name: taizhou

@@ -1,0 +1,2 @@
+# The squared distance to the intersection of the sets
+name: distance

@@ -1,0 +1,2 @@
+# Kervadec's extended log-barrier on the summed probabilities
+name: log_barrier

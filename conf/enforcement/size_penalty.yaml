@@ -1,0 +1,2 @@
+# Kervadec's quadratic penalty on the summed probabilities
+name: size_penalty

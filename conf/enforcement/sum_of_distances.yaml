@@ -1,0 +1,2 @@
+# The squared distance to each set on its own, added up
+name: sum_of_distances

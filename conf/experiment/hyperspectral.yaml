@@ -1,0 +1,7 @@
+# @package _global_
+# A map of one scene from 20 clicks of one class and a rough area (Peters, section 8.1.1)
+steps: 140
+simulate:
+  clicks: 20
+  lower: 0.735
+  upper: 1.324

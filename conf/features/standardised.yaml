@@ -1,0 +1,2 @@
+# The bands alone, with mean 0 and deviation 1
+name: standardised

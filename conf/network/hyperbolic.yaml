@@ -1,0 +1,5 @@
+# The paper's reversible hyperbolic network
+name: hyperbolic
+width: 16
+layers: 2
+step: 1.0

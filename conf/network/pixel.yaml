@@ -1,0 +1,4 @@
+# A perceptron on each pixel's features
+name: pixel
+width: 32
+layers: 1

@@ -1,0 +1,3 @@
+width: 12
+layers: 24
+ends: paper

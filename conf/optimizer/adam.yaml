@@ -1,0 +1,4 @@
+# Adam, slowing down over the last quarter of the steps
+name: adam
+lr: 0.018
+decay: tail

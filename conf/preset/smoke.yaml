@@ -1,0 +1,3 @@
+# @package _global_
+# The default recipe cut to a few steps, to see that everything runs
+steps: 14

@@ -1,0 +1,2 @@
+# α finds its own level
+name: auto

@@ -1,0 +1,3 @@
+# One α throughout
+name: constant
+alpha: 1.0

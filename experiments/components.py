@@ -1,0 +1,131 @@
+"""The names that a config can use for features, networks and the parts of training."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+from torch import nn
+
+from pdseg.core import features, networks
+from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError, unknown
+from pdseg.core.training import enforcement, schedules
+from pdseg.core.training.objective import Stage
+from pdseg.experiments.schema import Component, RunConfig
+from pdseg.experiments.validation import settings_of
+
+Optimizer = tuple[torch.optim.Optimizer, Callable[[int, int], float]]
+
+
+def _adam(parameters: Iterable[nn.Parameter], lr: float, decay: str = "constant") -> Optimizer:
+    check_at_least(0, lr=lr)
+    return torch.optim.Adam(parameters, lr, fused=True), _decay(decay)
+
+
+def _sgd(
+    parameters: Iterable[nn.Parameter], lr: float, momentum: float = 0.0, decay: str = "constant"
+) -> Optimizer:
+    check_at_least(0, lr=lr, momentum=momentum)
+    return torch.optim.SGD(parameters, lr, momentum), _decay(decay)
+
+
+def _decay(name: str) -> Callable[[int, int], float]:
+    if name not in schedules.DECAYS:
+        raise unknown("decay", name, schedules.DECAYS)
+    return schedules.DECAYS[name]
+
+
+REGISTRY: dict[str, dict[str, Callable[..., Any]]] = {
+    "features": {"multiscale": features.MultiScale, "standardised": features.Standardised},
+    "network": {
+        "hyperbolic": networks.Hyperbolic,
+        "pixel": networks.PixelNet,
+        "resnet": networks.ResNet,
+    },
+    "enforcement": {
+        "distance": enforcement.Distance,
+        "log_barrier": enforcement.LogBarrier,
+        "size_penalty": enforcement.SizePenalty,
+        "sum_of_distances": enforcement.SumOfDistances,
+    },
+    "schedule": {
+        "auto": schedules.Automatic,
+        "constant": schedules.Constant,
+        "stepped": schedules.Stepped,
+    },
+    "optimizer": {"adam": _adam, "sgd": _sgd},
+}
+
+_FROM_DATA = {"bands", "dates", "in_channels", "classes", "dims", "parameters"}
+
+# What other libraries call the arguments that come from the data.
+_ALIASES = {"out_channels": "classes", "num_classes": "classes", "spatial_dims": "dims"}
+
+
+def completed(config: RunConfig) -> RunConfig:
+    """`config` with every component's settings checked and its defaults written out."""
+    update: dict[str, Any] = {group: complete(group, getattr(config, group)) for group in REGISTRY}
+    update["objective"] = {
+        name: settings_of(Stage, stage, f"objective.{name}")
+        for name, stage in config.objective.items()
+        if stage is not None
+    }
+    return config.model_copy(update=update)
+
+
+def complete(group: str, component: Component) -> Component:
+    if group == "network" and "_target_" in component:
+        if not isinstance(component["_target_"], str):
+            raise InputError("network._target_ must name a class, as package.module.Class")
+        return component
+    settings = dict(component)
+    name = settings.pop("name", None)
+    if not isinstance(name, str) or name not in REGISTRY[group]:
+        raise unknown(f"{group}.name", name, REGISTRY[group])
+    return {"name": name, **settings_of(REGISTRY[group][name], settings, group, _FROM_DATA)}
+
+
+def construct(group: str, component: Component, **given: Any) -> Any:
+    """The object that a registered name stands for. `given` are its arguments from the data."""
+    settings = complete(group, component)
+    with blaming(group):
+        return REGISTRY[group][settings.pop("name")](**given, **settings)
+
+
+def import_network(target: str) -> type[nn.Module]:
+    """The class that `network._target_` names. Importing it runs its module."""
+    try:
+        kind = resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"cannot import network._target_ {target!r} ({error}); "
+            "install its package, or put its folder on PYTHONPATH"
+        ) from None
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+        raise InputError(f"network._target_ {target!r} is not a torch.nn.Module class")
+    return kind
+
+
+def construct_own(kind: type[nn.Module], component: Component, **given: int) -> nn.Module:
+    """A user's network. It gets those of the `given` arguments that its constructor names."""
+    parameters = inspect.signature(kind).parameters
+    arguments: dict[str, Any] = {
+        name: given[key] for name in parameters if (key := _ALIASES.get(name, name)) in given
+    }
+    arguments |= {key: value for key, value in component.items() if key != "_target_"}
+    try:
+        return kind(**arguments)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot build network {kind.__name__}: {error}") from None
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Say where in the config an error comes from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,81 @@
+"""Builds a model from its description, and saves and loads the two together."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import safetensors
+import safetensors.torch
+import torch
+from pydantic import Field, ValidationError
+from torch import nn
+
+from pdseg.core.errors import InputError
+from pdseg.core.model import Model
+from pdseg.core.networks import SpectralSlice
+from pdseg.data_scripts.atomic import atomic_write
+from pdseg.experiments.components import construct, construct_own
+from pdseg.experiments.run_folder import FORMAT_VERSION, WEIGHTS, check_version
+from pdseg.experiments.schema import Component, Count, Section
+
+
+class Description(Section):
+    """All that building a model needs, as names and numbers."""
+
+    bands: Count
+    dates: Literal[1, 2]
+    dims: Literal[2, 3]
+    class_names: Annotated[list[str], Field(min_length=2)]
+    features: Component
+    network: Component
+    cube: bool
+
+
+def build_model(description: Description, own: type[nn.Module] | None = None) -> Model:
+    """An untrained model. `own` is the class of a network that is not one of pdseg's."""
+    d = description
+    features = construct("features", d.features, bands=d.bands, dates=d.dates)
+    given = {"in_channels": features.channels, "classes": len(d.class_names), "dims": d.dims}
+    if d.cube:
+        if features.channels != d.dates * d.bands:
+            raise InputError("cube=true takes the bands as they are; add features=standardised")
+        given |= {"in_channels": d.dates, "dims": d.dims + 1}
+    if "_target_" not in d.network:
+        network = construct("network", d.network, **given)
+    elif own is None:
+        raise InputError(
+            f"the model's network is {d.network['_target_']!r}, which pdseg does not import on a "
+            "file's word; pass the class, as load_model(folder, network=TheClass)"
+        )
+    else:
+        network = construct_own(own, d.network, **given)
+    return Model(
+        features, SpectralSlice(network, d.dates) if d.cube else network, tuple(d.class_names)
+    )
+
+
+def save_model(model: Model, description: Description, folder: Path) -> None:
+    tensors = {
+        name: tensor.cpu().clone(memory_format=torch.contiguous_format)
+        for name, tensor in model.state_dict().items()
+    }
+    metadata = {"format_version": str(FORMAT_VERSION), "model": description.model_dump_json()}
+    with atomic_write(folder / WEIGHTS) as path:
+        path.write_bytes(safetensors.torch.save(tensors, metadata))
+
+
+def load_model(folder: str | Path, network: type[nn.Module] | None = None) -> Model:
+    """The model that a run folder holds, on the CPU. No code in or named by the folder is run.
+
+    If it was trained with a network class of your own, pass that class as `network`.
+    """
+    path = Path(folder) / WEIGHTS
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+        check_version(metadata.get("format_version"), path)
+        with torch.random.fork_rng([]):  # the first weights are drawn only to be overwritten
+            model = build_model(Description.model_validate_json(metadata["model"]), network)
+        model.load_state_dict(safetensors.torch.load_file(path))
+    except (OSError, KeyError, RuntimeError, ValidationError, safetensors.SafetensorError) as error:
+        raise InputError(f"cannot load {path}: {' '.join(str(error).split())[:200]}") from None
+    return model.eval()

@@ -1,0 +1,75 @@
+"""The keys of a run's config, with their types and limits."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+Count = Annotated[int, Field(ge=1)]
+Weight = Annotated[float, Field(ge=0)]
+Component = dict[str, Any]
+"""A registered `name` and the settings of that class. `components` checks them."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Dataset(Section):
+    name: str
+
+
+class Simulate(Section):
+    """What a simulated user knows, drawn from the truth before training."""
+
+    clicks: Count = 20
+    lower: Weight = 0.735
+    """The lower bound on class 1's area, as a multiple of the true area."""
+    upper: Weight = 1.324
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.lower > self.upper:
+            raise ValueError(f"lower ({self.lower}) is above upper ({self.upper}); swap them")
+        return self
+
+
+class RunConfig(Section):
+    experiment: str
+    preset: str
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    steps: Count
+    dataset: Dataset
+    simulate: Simulate = Simulate()
+    constraints: dict[str, Any]
+    features: Component
+    network: Component
+    cube: bool = False
+    """Whether the network convolves along the bands too, and the map is one slice of it."""
+    objective: dict[str, Component | None]
+    enforcement: Component
+    schedule: Component
+    optimizer: Component
+    log_every: Count = 10
+    checkpoint_seconds: Weight = 60.0
+    device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    output_dir: str | None = None
+
+    def recipe(self) -> dict[str, Any]:
+        """The keys that say what is computed, without those that say where and how watched."""
+        return self.model_dump(
+            exclude={"log_every", "checkpoint_seconds", "device", "threads", "output_dir"}
+        )
+
+    def flat(self) -> dict[str, str | float]:
+        """The recipe by dotted keys, as `network.width`, with numbers and text for values."""
+        return dict(_flattened(self.recipe()))
+
+
+def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | float]]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value if type(value) in (int, float) else str(value)

@@ -1,0 +1,54 @@
+"""Checks settings against a model or a constructor, and words the first fault in one line."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ValidationError, create_model
+
+from pdseg.core.errors import InputError, unknown
+from pdseg.experiments.schema import Section
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(
+    model: type[M], values: Mapping[str, Any], path: str = "", also: Iterable[str] = ()
+) -> M:
+    """`values` as a `model`. `path` is their place in the config; `also` are keys to suggest."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = error.errors()
+    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    *parents, last = [str(part) for part in fault["loc"]] or [""]
+    prefix = "".join(f"{part}." for part in (path, *parents) if part)
+    if fault["type"] == "extra_forbidden":
+        section: Any = model
+        for parent in parents:
+            section = section.model_fields[parent].annotation
+        raise unknown(
+            "key", prefix + last, [*(prefix + key for key in section.model_fields), *also]
+        )
+    if fault["type"] == "missing":
+        raise InputError(f"{prefix}{last} needs a value")
+    if fault["type"] == "value_error":
+        raise InputError(f"{prefix}{last}: {fault['ctx']['error']}")
+    remedy = fault["msg"].replace("Input should", "it should").replace("String should", "it should")
+    raise InputError(f"{prefix}{last} is {fault['input']!r}; {remedy}")
+
+
+def settings_of(
+    kind: Callable[..., Any], values: Mapping[str, Any], path: str, given: Collection[str] = ()
+) -> dict[str, Any]:
+    """`values` checked against the signature of `kind`, with its defaults filled in.
+
+    The parameters named in `given` come from the data, not from the config.
+    """
+    hints = get_type_hints(kind.__init__ if isinstance(kind, type) else kind)  # type: ignore[misc]
+    fields: dict[str, Any] = {
+        name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+        for name, parameter in inspect.signature(kind).parameters.items()
+        if name not in given
+    }
+    return validated(create_model(path, __base__=Section, **fields), values, path).model_dump()
