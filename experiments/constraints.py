@@ -18,17 +18,19 @@ from pdseg.core.errors import InputError, unknown
 from pdseg.core.sets import ConstraintSet, EmptySetError
 
 _COMBINATIONS = (sets.Intersection, sets.MinkowskiSum)
+_COMMON_KEYS = ("set", "operator", "along")
+_TRIAL_ITERATIONS = 1000
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "a name"}
 
 
-def kinds() -> dict[str, type[ConstraintSet]]:
-    """Every kind of set that a config can name: each public class, in snake case."""
+def kinds(base: type[Any] = ConstraintSet) -> dict[str, type[Any]]:
+    """Every kind of set, or of operator, that a config can name: each class, in snake case."""
     for module in pkgutil.iter_modules(sets.__path__):
         if not module.name.startswith("_"):
             importlib.import_module(f"{sets.__name__}.{module.name}")
     return {
         re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower(): kind
-        for kind in _descendants(ConstraintSet)
+        for kind in _descendants(base)
         if not inspect.isabstract(kind) and not kind.__name__.startswith("_")
     }
 
@@ -53,7 +55,7 @@ def build_constraints(
     `labels` is −1 where nothing is annotated, and `image`, of shape (channel, *spatial), gives
     edge weights. docs/priors.md describes the tree.
     """
-    if not study_area.any():
+    if not (pixels := int(study_area.sum())):
         raise InputError("the study area holds no pixels")
     result: dict[int, dict[str, ConstraintSet]] = {}
     for name, entry in _entries(tree, "constraints"):
@@ -68,11 +70,11 @@ def build_constraints(
             "spacing": spacing,
             "image": image,
         }
-        prior = _Builder(study_area, given).build(name, entry, f"constraints.{name}")
+        prior = _Builder(study_area, given).build(name, entry, f"constraints.{name}", pixels)
         result.setdefault(index, {})[name] = prior
     for entries in result.values():
         _check_class(entries, study_area)
-    _check_shares(result, int(study_area.sum()), classes)
+    _check_shares(result, pixels, classes)
     return dict(sorted(result.items()))
 
 
@@ -101,34 +103,57 @@ class _Builder:
     study_area: Tensor
     given: Mapping[str, Any]
 
-    def build(self, name: str, entry: dict[str, Any], path: str) -> ConstraintSet:
-        known = kinds()
-        kind_name = str(entry.pop("set", name))
-        if kind_name not in known:
-            raise InputError(f"{path}: {unknown('kind of set', kind_name, known)}")
-        kind = known[kind_name]
+    def build(self, name: str, entry: dict[str, Any], path: str, pixels: int) -> ConstraintSet:
+        """The set of one entry, whose fractions are of so many `pixels`."""
+        kind = _look_up(ConstraintSet, "kind of set", entry.pop("set", name), path)
+        operator, along = entry.pop("operator", None), entry.pop("along", None)
+        if along is not None:
+            along = self._axes(along, f"{path}.along")
+            pixels = math.prod(self.study_area.shape[axis] for axis in along)
         if issubclass(kind, _COMBINATIONS):
-            _check_keys(entry, ["parts"], path)
+            _check_keys(entry, ["parts", *_COMMON_KEYS], path)
             parts = [
-                self.build(part, settings, f"{path}.parts.{part}")
+                self.build(part, settings, f"{path}.parts.{part}", pixels)
                 for part, settings in _entries(entry.get("parts", {}), f"{path}.parts")
             ]
             if not parts:
                 raise InputError(f"{path} needs parts, a mapping of names to sets")
-            return kind(*parts)
-        return self._construct(kind, entry, path, int(self.study_area.sum()))
+            prior: ConstraintSet = kind(*parts)
+        else:
+            prior = self._construct(kind, entry, path, pixels, _COMMON_KEYS)
+        if operator is not None:
+            prior = prior.of(self._operator(operator, f"{path}.operator"))
+        return prior if along is None else prior.along(*along)
 
-    def _construct(self, kind: type[Any], entry: dict[str, Any], path: str, pixels: int) -> Any:
-        """Call `kind` with the settings in `entry`, fractions being of so many `pixels`."""
+    def _axes(self, given: object, path: str) -> set[int]:
+        ndim = self.study_area.ndim
+        axes = given if isinstance(given, list | tuple) else [given]
+        if not axes or not all(type(axis) is int and -ndim <= axis < ndim for axis in axes):
+            raise InputError(
+                f"{path} must be an axis from 0 to {ndim - 1}, or a list of them, not {given!r}"
+            )
+        return {axis % ndim for axis in axes}
+
+    def _operator(self, given: object, path: str) -> Any:
+        entry = dict(given) if isinstance(given, Mapping) else {"kind": given}
+        if "kind" not in entry:
+            raise InputError(f"{path} needs a kind, as {{kind: difference, axis: 0}}")
+        kind = _look_up(sets.Operator, "operator", entry.pop("kind"), path)
+        return self._construct(kind, entry, path, 1, ("kind",))
+
+    def _construct(
+        self, kind: type[Any], entry: dict[str, Any], path: str, pixels: int, taken: Sequence[str]
+    ) -> Any:
+        """Call `kind` with the settings in `entry`, from which the keys `taken` are gone."""
         parameters = inspect.signature(kind).parameters
         hints = typing.get_type_hints(kind, include_extras=True)
-        _check_keys(entry, [key for key in parameters if key not in self.given], path)
+        _check_keys(entry, [*(key for key in parameters if key not in self.given), *taken], path)
         values = {key: self.given[key] for key in parameters if key in self.given}
         for key, value in entry.items():
             if value is not None:
                 values[key] = _value(value, hints.get(key, Any), f"{path}.{key}", pixels)
         for key, parameter in parameters.items():
-            if key not in values and parameter.default is parameter.empty:
+            if values.get(key) is None and parameter.default is parameter.empty:
                 raise InputError(f"{path} needs a value for {key}")
         lower, upper = entry.get("lower"), entry.get("upper")
         if isinstance(lower, int | float) and isinstance(upper, int | float) and lower > upper:
@@ -139,12 +164,19 @@ class _Builder:
             raise InputError(f"{path}: {error}") from None
 
 
+def _look_up(base: type[Any], noun: str, name: object, path: str) -> type[Any]:
+    known = kinds(base)
+    if not isinstance(name, str) or name not in known:
+        raise InputError(f"{path}: {unknown(noun, name, known)}")
+    return known[name]
+
+
 def _check_keys(entry: Mapping[str, Any], known: Sequence[str], path: str) -> None:
     for key in entry:
         if key == "class":
             raise InputError(f"{path}: only an entry at the top of the tree takes a class")
         if key not in known:
-            raise InputError(f"{path}: {unknown('key', key, [*known, 'set'])}")
+            raise InputError(f"{path}: {unknown('key', key, known)}")
 
 
 def _value(value: Any, hint: Any, path: str, pixels: int) -> Any:
@@ -158,6 +190,8 @@ def _value(value: Any, hint: Any, path: str, pixels: int) -> Any:
     options = typing.get_args(hint) or (hint,)
     if hint is Any or type(value) in options or (type(value) is int and float in options):
         return value
+    if isinstance(value, list) and tuple[int, ...] in options and {*map(type, value)} == {int}:
+        return tuple(value)
     if isinstance(value, list | tuple) and Tensor in options:
         try:
             return torch.tensor(value, dtype=torch.float64)
@@ -168,13 +202,21 @@ def _value(value: Any, hint: Any, path: str, pixels: int) -> Any:
 
 
 def _conflict(entries: Mapping[str, ConstraintSet], study_area: Tensor) -> InputError | None:
-    """What a trial projection on the intersection of `entries` raises."""
-    trial = torch.full((1, *study_area.shape), 0.5, device=study_area.device)
-    try:
-        sets.Intersection(sets.Bounds(0, 1), *entries.values()).solve(trial, study_area[None])
-    except InputError as error:
-        return error
-    return None
+    """What goes wrong in a trial projection on the intersection of `entries`.
+
+    A search in a non-convex set can miss, so it starts again from a blob in a corner.
+    """
+    prior = sets.Intersection(sets.Bounds(0, 1), *entries.values())
+    ramps = [torch.linspace(1, 0, size, device=study_area.device) for size in study_area.shape]
+    corner = torch.stack(torch.meshgrid(*ramps, indexing="ij")).amin(0)
+    for trial in (torch.full_like(corner, 0.5), corner):
+        try:
+            solution = prior.solve(trial[None], study_area[None], max_iterations=_TRIAL_ITERATIONS)
+        except InputError as error:
+            return error
+        if prior.convex or solution.converged:
+            return None
+    return EmptySetError(entries, "a search found no probabilities that fit; loosen one")
 
 
 def _check_class(entries: dict[str, ConstraintSet], study_area: Tensor) -> None:

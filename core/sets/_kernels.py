@@ -14,10 +14,15 @@ _STEPS = 100  # Newton's method ends in a few steps; this bounds the bisection b
 _BLOCK = 2048  # so many terms are summed in the array's precision, and the blocks in float64
 
 
-def _compiled(function: _Function) -> _Function:
-    """Sums may be reordered, which vectorises them. Infinities keep their meaning."""
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+def _compiled(function: _Function, fastmath: frozenset[str] = frozenset()) -> _Function:
+    flags = {"contract", "nsz", *fastmath}  # infinities keep their meaning
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)
+    return cast(_Function, jit(function))
+
+
+def _summing(function: _Function) -> _Function:
+    """Compile with leave to reorder sums, which vectorises them."""
+    return _compiled(function, frozenset({"reassoc"}))
 
 
 @_compiled
@@ -32,7 +37,7 @@ def _newton(at: float, excess: float, slope: float, bracket: Array, reach: float
     return float(guess if inside else (bracket[0] + bracket[1]) / 2)
 
 
-@_compiled
+@_summing
 def _shrunk_sum(y: Array, weights: Array, threshold: float) -> tuple[float, float]:
     zero, level = y.dtype.type(0), y.dtype.type(threshold)
     total = slope = 0.0
@@ -52,15 +57,13 @@ def _shrunk_sum(y: Array, weights: Array, threshold: float) -> tuple[float, floa
 @_compiled
 def shrink(y: Array, weights: Array, radius: float, threshold: float, out: Array) -> float:
     """Project on Σ weights·|x| ≤ radius. Starts from `threshold` and returns the new one."""
-    precision = 8 * np.finfo(y.dtype).eps
+    precision, before = 2 * np.finfo(y.dtype).eps, -1.0
     for _ in range(_STEPS):
         total, slope = _shrunk_sum(y, weights, threshold)
-        if slope == 0 and total >= radius:
-            break
-        guess = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
-        moved, threshold = abs(guess - threshold), guess
-        if moved * moved <= precision * guess * guess:  # the next move would be about its square
-            break
+        if slope == before or abs(total - radius) <= precision * total:
+            break  # the last step stayed on one linear piece, or it hit the root
+        threshold = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
+        before = slope
     level = y.dtype.type(threshold)
     for i in range(y.size):
         reach = level * weights[i]
@@ -68,7 +71,7 @@ def shrink(y: Array, weights: Array, radius: float, threshold: float, out: Array
     return threshold
 
 
-@_compiled
+@_summing
 def _shifted_sum(
     y: Array, weights: Array, lower: Array, upper: Array, shift: float, out: Array
 ) -> tuple[float, float, float]:
@@ -120,6 +123,69 @@ def slab(
         at = guess
         total, slope, size = _shifted_sum(y, weights, lower, upper, at, out)
     return at
+
+
+@_compiled
+def _clear_ends(values: Array, stride: int, length: int) -> None:
+    """Zero the last entry of each line of the flat `values`, where there is no difference."""
+    for start in range(stride * (length - 1), values.size, stride * length):
+        for i in range(start, start + stride):
+            values[i] = 0
+
+
+@_compiled
+def advance(layout: Array, x: Array, z: Array, s: Array, relaxation: float) -> None:
+    """s += relaxation · (A x − z), all flat.
+
+    A row of `layout` has the stride, the length and the scale of one difference. Stride 0 stands
+    for the identity.
+    """
+    rate = x.dtype.type(relaxation)
+    for part in range(len(layout)):
+        stride, scale = int(layout[part, 0]), x.dtype.type(layout[part, 2])
+        back = x.dtype.type(stride > 0)
+        ahead, state, target = x[stride:], s[part], z[part]
+        for i in range(ahead.size):
+            state[i] += rate * (scale * (ahead[i] - back * x[i]) - target[i])
+        if stride:
+            _clear_ends(state, stride, int(layout[part, 1]))
+
+
+@_compiled
+def pull(
+    layout: Array, x: Array, z: Array, s: Array, work: Array, weight: float, right: Array
+) -> None:
+    """right += weight · Aᵀ(2z − s − A x), laid out as in `advance`."""
+    for part in range(len(layout)):
+        stride, scale = int(layout[part, 0]), x.dtype.type(layout[part, 2])
+        ahead, state, target = x[stride:], s[part], z[part]
+        force = x.dtype.type(weight) * scale
+        if not stride:
+            for i in range(x.size):
+                right[i] += force * ((target[i] - state[i]) + (target[i] - x[i]))
+            continue
+        for i in range(ahead.size):
+            work[i] = force * (target[i] + target[i] - state[i] - scale * (ahead[i] - x[i]))
+        _clear_ends(work, stride, int(layout[part, 1]))
+        right[:stride] -= work[:stride]
+        later, following = right[stride:], work[stride:]
+        for i in range(later.size):
+            later[i] += work[i] - following[i]
+
+
+@_summing
+def look(z: Array, s: Array, seen_z: Array, seen_u: Array) -> tuple[float, ...]:
+    """The squared changes in z, in u = s − z and in s, and ‖u‖². Updates what was seen."""
+    primal = dual = total = size = z.dtype.type(0)
+    for i in range(z.size):
+        u = s[i] - z[i]
+        moved, pushed = z[i] - seen_z[i], u - seen_u[i]
+        seen_z[i], seen_u[i] = z[i], u
+        primal += moved * moved
+        dual += pushed * pushed
+        total += (moved + pushed) * (moved + pushed)
+        size += u * u
+    return primal, dual, total, size
 
 
 @_compiled

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -50,6 +50,14 @@ class ConstraintSet(ABC):
         """Whether the set is convex. If not, an iterative projection finds a nearby point only."""
         return True
 
+    @property
+    def exact(self) -> bool:
+        """Whether projection is known to be exact, with no iterations, on every device."""
+        return self.family is not None
+
+    family: ClassVar[str | None] = None
+    """Sets of one family have an exact projection together, and with the family "bounds"."""
+
     @abstractmethod
     def terms(self, grid: Grid) -> list[Condition]:
         """The set's conditions on an array laid out as `grid`."""
@@ -80,10 +88,6 @@ class ConstraintSet(ABC):
         x = x.detach().to(torch.promote_types(x.dtype, torch.float32))
         step = x - self.project(x, valid)
         return float(torch.linalg.vector_norm(step if valid is None else step[valid]))
-
-    def exact(self, shape: Sequence[int]) -> bool:
-        """Whether projection takes no iterations, for any CPU array of `shape` without nodata."""
-        return self._plan(torch.zeros(tuple(shape)), None).exact
 
     def solve(
         self,
@@ -242,6 +246,11 @@ class Intersection(_Combination):
 
     _sign = " & "
 
+    @property
+    def exact(self) -> bool:
+        families = {part.family for part in self.parts} - {"bounds"}
+        return len(families) <= 1 and None not in families
+
     def terms(self, grid: Grid) -> list[Condition]:
         return [term for part in self.parts for term in named_terms(part, grid)]
 
@@ -268,6 +277,10 @@ class _Derived(ConstraintSet):
 @dataclass(frozen=True, eq=False)
 class _Along(_Derived):
     axes: tuple[int, ...]
+
+    @property
+    def exact(self) -> bool:
+        return self.inner.exact
 
     def terms(self, grid: Grid) -> list[Condition]:
         grid = replace(grid, axes=tuple(sorted(set(map(grid.axis, self.axes)))))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -23,6 +24,8 @@ class Bounds(ConstraintSet):
 
     lower: float | Tensor = -math.inf
     upper: float | Tensor = math.inf
+
+    family = "bounds"
 
     def __post_init__(self) -> None:
         if not any(getattr(end, "ndim", 0) for end in (self.lower, self.upper)):
@@ -62,6 +65,8 @@ class Points(ConstraintSet):
     zeros: Tensor | None = None
     certainty: float = 1.0
 
+    family = "bounds"
+
     def __post_init__(self) -> None:
         check_number(self, "certainty", 0.5, 1)
         for name in ("ones",) if self.zeros is None else ("ones", "zeros"):
@@ -99,6 +104,8 @@ class Box(ConstraintSet):
     y1: int
     z0: int | None = None
     z1: int | None = None
+
+    family: ClassVar[str | None] = "bounds"
 
     def __post_init__(self) -> None:
         for letter in "xy" if self.z0 is None and self.z1 is None else "xyz":

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
-from pdseg.core.sets.admm import Iteration, WarmStart, dot
+from pdseg.core.sets.admm import Iteration, WarmStart
+from pdseg.core.sets.blocks import dot
 from pdseg.core.sets.checks import EmptySetError
 
 _NEGLIGIBLE = 5e-6  # of ‖y‖: 1% of this distance is lost in rounding the result to float32
@@ -15,8 +16,7 @@ _FLOAT32_ERROR = 1e-5  # of ‖y‖: the least error that an iteration in float3
 _FLOAT32_PENALTY = 1e5
 _FAR = 100  # times ‖x‖ + ‖y‖: a set with no point this near is called empty
 
-START = 1.0
-GROWTH = 1.3
+LOOSE, SETTLED, _STIFFEST = 0.5, 1.5, 1e7  # penalties on a non-convex term
 
 
 @dataclass(frozen=True)
@@ -59,34 +59,36 @@ def converge(run: Iteration, tolerance: float, limit: int) -> Outcome:
             or any(block.penalty > _FLOAT32_PENALTY * block.unit for block in run.blocks)
         )
         if done or (coarse and count > 20):
-            return Outcome(run.point(), count, error / distance, run.state(), not done)
+            return Outcome(run.point(), count, error / distance, run.state(), coarse=not done)
         for block, move in zip(run.blocks, moves, strict=True):
             block.balance(move)
 
 
-def anneal(run: Iteration, tolerance: float, limit: int) -> Outcome:
-    """Iterate with rising penalties on non-convex terms, until the point lies in every set."""
+def anneal(run: Iteration, tolerance: float, limit: int, stiffness: float) -> Outcome:
+    """Iterate with rising penalties on non-convex terms, until the point lies in every set.
+
+    `stiffness` is their first penalty. While it is low, the iteration moves freely between far
+    parts of a set. Later their multipliers are dropped at each look, or it might wander for ever.
+    """
     size, count = math.sqrt(dot(run.y, run.y)), 0
-    stiffness = START
     while True:
+        for block in run.blocks:
+            move = block.look()
+            if not block.term.convex:
+                block.set_penalty(stiffness * block.unit, forget=stiffness > SETTLED)
+            elif count:
+                block.balance(move)
         steps, before = min(3, limit - count), run.x[0].clone()
         for _ in range(steps):
             run.step(1.0)
         count += steps
-        gaps = [block.a - block.z for block in run.blocks]
-        gap = sum(b.unit * dot(each, each) for b, each in zip(run.blocks, gaps, strict=True))
-        error = math.sqrt(gap) + run.distance(before)
+        gaps = [(block.image(run.x) - block.z) * math.sqrt(block.unit) for block in run.blocks]
+        error = math.sqrt(sum(dot(gap, gap) for gap in gaps)) + run.distance(before)
         _check_finite(run, error)
         distance = max(run.distance(run.y), _NEGLIGIBLE * size, 1e-30)
-        if error <= tolerance * distance or count == limit or stiffness > 1e6:
+        if error <= tolerance * distance or count == limit or stiffness > _STIFFEST:
             return Outcome(run.point(), count, error / distance, run.state())
-        stiffness *= GROWTH
-        for block in run.blocks:
-            move = block.look()
-            if block.term.convex:
-                block.balance(move)
-            else:
-                block.set_penalty(stiffness * block.unit)
+        stiffness *= 1.3 if stiffness > SETTLED else 1.2
 
 
 def _check_finite(run: Iteration, error: float) -> None:
@@ -106,7 +108,7 @@ def _check_room(run: Iteration, size: float) -> None:
         scaled = block.s - block.z
         forces.append(torch.zeros_like(run.x))
         block.push(scaled, forces[-1])
-        depth += block.penalty * dot(scaled, block.a - block.z)
+        depth += block.penalty * dot(scaled, block.image(run.x) - block.z)
     normal = torch.stack(forces).sum(0)
     if depth > _FAR * (size + float(run.x.norm())) * float(normal.norm()):
         weights = [

@@ -31,12 +31,16 @@ class L1Ball(Ball):
     tensor([ 1.5000, -0.5000,  0.0000])
     """
 
+    exact = True
+
     def terms(self, grid: Grid) -> list[Condition]:
         return [Term((str(self),), Shrink.on(grid, 1.0, self.radius))]
 
 
 class L2Ball(Ball):
     """‖x‖ ≤ radius. Projection scales."""
+
+    exact = True
 
     def terms(self, grid: Grid) -> list[Condition]:
         def scale(y: Tensor) -> Tensor:

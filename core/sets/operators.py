@@ -14,6 +14,8 @@ from pdseg.core.sets.checks import check_number, check_whole
 from pdseg.core.sets.cosine import dct
 from pdseg.core.sets.grid import Grid
 
+_ENDS = "periodization"  # the one mode of PyWavelets whose transform is orthogonal
+
 
 class Operator(ABC):
     """A linear map A. A subclass needs only `forward`, written in differentiable torch."""
@@ -62,14 +64,6 @@ class Operator(ABC):
         axes = grid.axes if shape == grid.shape else tuple(range(len(shape)))
         return replace(grid, shape=shape, valid=None, axes=axes)
 
-    def forward_into(self, x: Tensor, out: Tensor) -> None:
-        """Write A x over `out`, which holds an earlier result or zeros."""
-        out.copy_(self.forward(x))
-
-    def add_adjoint(self, z: Tensor, weight: float, out: Tensor) -> None:
-        """Add weight · Aᵀ z to `out`."""
-        out.add_(self.adjoint(z, out.shape), alpha=weight)
-
 
 @dataclass(frozen=True)
 class Identity(Operator):
@@ -99,31 +93,19 @@ class _Differences(Operator):
     def steps(self, ndim: int) -> list[tuple[int, float]]:
         """Each axis that is differenced, with the size of a pixel along it."""
 
-    def _stacked(self, z: Tensor, ndim: int) -> Tensor:
-        return z if z.ndim > ndim else z[None]
-
     def forward(self, x: Tensor) -> Tensor:
-        out = x.new_zeros(len(self.steps(x.ndim)), *x.shape)
-        self.forward_into(x, out)
+        steps = self.steps(x.ndim)
+        out = x.new_zeros(len(steps), *x.shape)
+        for index, (axis, step) in enumerate(steps):
+            _head(out[index], axis).copy_(x.diff(dim=axis) / step)
         return out
 
     def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
         out = z.new_zeros(tuple(shape))
-        self.add_adjoint(z, 1.0, out)
+        for part, (axis, step) in zip(z.reshape(-1, *shape), self.steps(out.ndim), strict=True):
+            _tail(out, axis).add_(_head(part, axis), alpha=1 / step)
+            _head(out, axis).sub_(_head(part, axis), alpha=1 / step)
         return out
-
-    def forward_into(self, x: Tensor, out: Tensor) -> None:
-        for part, (axis, step) in zip(self._stacked(out, x.ndim), self.steps(x.ndim), strict=True):
-            torch.sub(_tail(x, axis), _head(x, axis), out=_head(part, axis))
-            if step != 1:
-                part.div_(step)
-
-    def add_adjoint(self, z: Tensor, weight: float, out: Tensor) -> None:
-        ndim = out.ndim
-        for part, (axis, step) in zip(self._stacked(z, ndim), self.steps(ndim), strict=True):
-            inner = _head(part, axis)
-            _tail(out, axis).add_(inner, alpha=weight / step)
-            _head(out, axis).sub_(inner, alpha=weight / step)
 
     def norm(self, grid: Grid) -> float:
         return 2 * math.sqrt(sum(self.gram(grid)))
@@ -263,7 +245,7 @@ class Wavelet(Operator):
         out = np.pad(x.cpu().numpy(), [(0, -size % 2**self.levels) for size in x.shape])
         for block in self._blocks(out):
             for axis in range(x.ndim):
-                block[...] = np.concatenate(pywt.dwt(block, self.name, "per", axis), axis)
+                block[...] = np.concatenate(pywt.dwt(block, self.name, _ENDS, axis), axis)
         return torch.from_numpy(out).to(x.device)
 
     def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
@@ -272,7 +254,7 @@ class Wavelet(Operator):
         out = z.cpu().numpy().copy()
         for block in reversed(self._blocks(out)):
             for axis in range(z.ndim):
-                block[...] = pywt.idwt(*np.split(block, 2, axis), self.name, "per", axis)
+                block[...] = pywt.idwt(*np.split(block, 2, axis), self.name, _ENDS, axis)
         return torch.from_numpy(out[tuple(map(slice, shape))].copy()).to(z.device)
 
     def _blocks(self, array: np.ndarray) -> list[np.ndarray]:

@@ -1,22 +1,26 @@
 """Decides how to project: directly where the conditions allow, and by ADMM otherwise."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 
 import torch
 from torch import Tensor
 
-from pdseg.core.sets.admm import Iteration, Problem, WarmStart, dot
+from pdseg.core.sets.admm import Iteration, Problem, WarmStart
+from pdseg.core.sets.blocks import dot
 from pdseg.core.sets.checks import EmptySetError
-from pdseg.core.sets.driver import Outcome, anneal, converge
+from pdseg.core.sets.driver import LOOSE, SETTLED, Outcome, anneal, converge
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.lines import MonotoneSum
 from pdseg.core.sets.operators import Identity
 from pdseg.core.sets.selection import Selection
 from pdseg.core.sets.simplify import simplify
 from pdseg.core.sets.slab import tracking
-from pdseg.core.sets.terms import Clip, Condition, Split, Term
+from pdseg.core.sets.terms import Condition, Term
 
 _ROUNDING = 2 * torch.finfo(torch.float32).eps
 
@@ -29,7 +33,6 @@ class Plan:
         self.conditions = simplify(describe(grid), grid)
         first, *others = self.conditions
         self.direct = first if not others and _is_direct(first) else None
-        self.exact = self.direct is not None
 
     @cached_property
     def _problem(self) -> Problem:
@@ -47,7 +50,7 @@ class Plan:
             return Outcome(point, warm_start=warm)
         run = Iteration(self._problem, y, warm)
         if not all(term.convex for term in self._problem.terms):
-            return self._search(run, warm, tolerance, limit)
+            return self._search(run, tolerance, limit)
         outcome = converge(run, tolerance, limit)
         if not outcome.coarse:
             return outcome
@@ -63,23 +66,24 @@ class Plan:
         if not broken:
             return y
         for term in broken:
-            if isinstance(term, Term) and term.operator.isometry:
-                if self.grid.valid is not None and not _is_direct(term):
-                    continue
-                x = term.operator.adjoint(tracking(term.project)(term.operator.forward(y)), y.shape)
-                others = [
-                    each for each in self.conditions if each is not term or not _is_direct(each)
-                ]
-                if all(self._holds(each, x) for each in others):
-                    return x
+            if not isinstance(term, Term) or not term.operator.isometry:
+                continue
+            if self.grid.valid is not None and not _is_direct(term):
+                continue
+            wanted = tracking(term.project)(term.operator.forward(y))
+            x = term.operator.adjoint(wanted, y.shape)
+            reached = _near(term.operator.forward(x), wanted, 10 * _ROUNDING)
+            if reached and all(
+                self._holds(each, x) for each in self.conditions if each is not term
+            ):
+                return x
         return None
 
     def _holds(self, condition: Condition, x: Tensor) -> bool:
         """Whether `x` is known to meet `condition`, up to rounding."""
         if isinstance(condition, Term):
             image = condition.operator.forward(x)
-            miss = tracking(condition.project)(image) - image
-            return dot(miss, miss) <= _ROUNDING**2 * dot(image, image)
+            return _near(tracking(condition.project)(image), image, _ROUNDING)
         if x.is_cpu and (pair := MonotoneSum.of(condition, self.grid)):
             return pair.holds(x, _ROUNDING * float(x.abs().max()))
         return any(
@@ -91,36 +95,68 @@ class Plan:
             for chosen in condition.parts
         )
 
-    def _search(
-        self, run: Iteration, warm: WarmStart | None, tolerance: float, limit: int
-    ) -> Outcome:
-        """Find a near point of a non-convex set. Then keep its support, and find the best one."""
-        found = anneal(run, tolerance, limit)
-        supports = {
-            block.term: block.term.project.restricted(block.s)
-            for block in run.blocks
-            if isinstance(block.term.project, Selection)
-        }
-        if not supports or found.iterations == limit:
-            return found
-        try:
-            fixed = Plan(lambda _: _restrict(self.conditions, supports), self.grid)
-            best = fixed.solve(run.y, None, tolerance, limit - found.iterations)
-        except EmptySetError:
-            return found
-        return replace(best, iterations=found.iterations + best.iterations)
+    def _search(self, run: Iteration, tolerance: float, limit: int) -> Outcome:
+        """Find a near point of a non-convex set.
+
+        Annealing chooses where counted sets are 0 and 1. That leaves a convex problem, whose
+        solution is the best point with that support. If it has none, annealing goes on.
+        """
+        counted = [block for block in run.blocks if isinstance(block.term.project, Selection)]
+        stiffness, used = SETTLED if run.warm else LOOSE, 0
+
+        def support(term: Term, index: int) -> Term:
+            if not isinstance(term.project, Selection):
+                return term
+            clip = term.project.restricted(run.blocks[index].s.to(term.project.grid.dtype))
+            return replace(term, project=clip, convex=True)
+
+        for share in (3, 0.1) if counted else (0.1,):
+            found = anneal(run, share * tolerance, limit - used, stiffness)
+            used += found.iterations
+            if not counted:
+                break
+            found = replace(found, residual=math.inf)
+            if (budget := (limit - used) // 2) == 0:
+                break
+            with suppress(EmptySetError):
+                best = self._with(support).solve(run.y, found.warm_start, tolerance, budget)
+                used += best.iterations
+                if best.residual <= tolerance:
+                    return Outcome(best.point, used, best.residual, found.warm_start)
+            stiffness = counted[0].penalty / counted[0].unit
+        if found.residual > tolerance:  # raises if the set stays empty even when made convex
+            self._with(_hull).solve(run.y, None, tolerance, limit)
+        return replace(found, iterations=used)
+
+    def _with(self, change: Callable[[Term, int], Term]) -> "Plan":
+        """The plan in which each term is changed. Terms are numbered as the blocks of ADMM are."""
+
+        def swap(conditions: list[Condition], numbers: Iterator[int]) -> list[Condition]:
+            return [
+                change(each, next(numbers))
+                if isinstance(each, Term)
+                else replace(each, parts=tuple(swap(part, numbers) for part in each.parts))
+                for each in conditions
+            ]
+
+        def describe(grid: Grid) -> list[Condition]:
+            return swap((self if grid is self.grid else self._in_float64).conditions, count())
+
+        return Plan(describe, self.grid)
+
+
+def _hull(term: Term, _: int) -> Term:
+    """A convex term that holds `term`."""
+    if term.convex:
+        return term
+    wider = term.project.hull() if isinstance(term.project, Selection) else torch.clone
+    return replace(term, project=wider, convex=True)
+
+
+def _near(a: Tensor, b: Tensor, share: float) -> bool:
+    miss = a - b
+    return dot(miss, miss) <= share**2 * dot(b, b)
 
 
 def _is_direct(condition: Condition) -> bool:
     return isinstance(condition, Term) and condition.operator == Identity() and not condition.fills
-
-
-def _restrict(conditions: list[Condition], supports: Mapping[Term, Clip]) -> list[Condition]:
-    return [
-        replace(each, parts=tuple(_restrict(part, supports) for part in each.parts))
-        if isinstance(each, Split)
-        else replace(each, project=supports[each], convex=True)
-        if each in supports
-        else each
-        for each in conditions
-    ]

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
+from pdseg.core.sets.slab import Slab
 from pdseg.core.sets.terms import Clip, Clipped
 
 
@@ -57,6 +58,13 @@ class Selection(Clipped):
             if chosen is not None:
                 lower, upper = torch.where(chosen, value, lower), torch.where(chosen, value, upper)
         return Clip(lower, upper)
+
+    def hull(self) -> Slab:
+        """A convex set that holds this one: bounds on the sum, if x lies from 0 to 1."""
+        positive = bool((self.grid.masked(self.clip.lower, 0.0) >= 0).all())
+        small = bool((self.grid.masked(self.clip.upper, 1.0) <= 1).all())
+        ends = self.least if positive else -torch.inf, self.most if small else torch.inf
+        return replace(Slab.on(self.grid, 1.0, *ends), clip=self.clip)
 
     def __call__(self, y: Tensor) -> Tensor:
         x = self.clip(y)

@@ -40,6 +40,8 @@ class TightBox(Box):
     margin: float = 0.1
     fill: float = 0.05
 
+    family = None
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number(self, "margin", 0, 1)

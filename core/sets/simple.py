@@ -31,6 +31,10 @@ class SimpleSet(ConstraintSet):
     If so, it always gets the whole array, and the solver chooses the values of those pixels.
     """
 
+    @property
+    def exact(self) -> bool:
+        return not self.spatial
+
     @abstractmethod
     def nearest(self, y: Tensor) -> Tensor:
         """The point of the set that is nearest to `y`."""

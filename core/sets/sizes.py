@@ -35,6 +35,7 @@ class Cardinality(ConstraintSet):
     n: Pixels
 
     convex = False
+    family = "counts"
 
     def __post_init__(self) -> None:
         check_number(self, "n", 0)
@@ -59,6 +60,7 @@ class Area(ConstraintSet):
     upper: Pixels = math.inf
 
     convex = False
+    family = "counts"
 
     def __post_init__(self) -> None:
         check_interval(self, 0)
@@ -75,6 +77,8 @@ class Sum(ConstraintSet):
 
     lower: Pixels = -math.inf
     upper: Pixels = math.inf
+
+    family = "sums"
 
     def __post_init__(self) -> None:
         check_interval(self)

@@ -60,6 +60,8 @@ class Clip:
         return Clip(torch.maximum(self.lower, other.lower), torch.minimum(self.upper, other.upper))
 
     def __call__(self, y: Tensor) -> Tensor:
+        if self.lower.ndim == self.upper.ndim == 0 and y.is_cpu:  # five times faster with numbers
+            return torch.clamp(y, float(self.lower), float(self.upper))
         return torch.clamp(y, self.lower, self.upper)
 
 
