@@ -1,9 +1,10 @@
 """The keys of a run's config, with their types and limits."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -34,6 +35,12 @@ class Simulate(Section):
         return self
 
 
+def _device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name):
+        raise ValueError(f"there is no device {name!r}; give auto, cpu, cuda or cuda:N")
+    return name
+
+
 class RunConfig(Section):
     experiment: str
     preset: str
@@ -52,7 +59,7 @@ class RunConfig(Section):
     optimizer: Component
     log_every: Count = 10
     checkpoint_seconds: Weight = 60.0
-    device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    device: Annotated[str, AfterValidator(_device)] = "auto"
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     output_dir: str | None = None
 

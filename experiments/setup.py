@@ -73,6 +73,7 @@ def set_up(config: RunConfig, scene: Scene) -> Setup:
     enforcement = construct("enforcement", config.enforcement)
     objective = Objective(stages, config.steps, enforcement, construct("schedule", config.schedule))
     objective.check(sample)
+    construct("optimizer", config.optimizer, parameters=model.parameters())  # to check its settings
     return Setup(config, sample, description, own, model, objective)
 
 

@@ -34,7 +34,7 @@ def validated(
         raise InputError(f"{prefix}{last} needs a value")
     if fault["type"] == "value_error":
         raise InputError(f"{prefix}{last}: {fault['ctx']['error']}")
-    remedy = fault["msg"].replace("Input should", "it should").replace("String should", "it should")
+    remedy = fault["msg"].replace("Input should", "it should")
     raise InputError(f"{prefix}{last} is {fault['input']!r}; {remedy}")
 
 

@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pdseg.core import networks, sets
     from pdseg.core.training.distance import DistanceLoss
+    from pdseg.experiments.models import load_model
 
 __version__ = "0.1.0"
-__all__ = ["DistanceLoss", "networks", "sets"]
+__all__ = ["DistanceLoss", "load_model", "networks", "sets"]
 
 _MODULES = {"networks": "pdseg.core.networks", "sets": "pdseg.core.sets"}
-_MEMBERS = {"DistanceLoss": "pdseg.core.training.distance"}
+_MEMBERS = {
+    "DistanceLoss": "pdseg.core.training.distance",
+    "load_model": "pdseg.experiments.models",
+}
 
 
 def __getattr__(name: str) -> Any:

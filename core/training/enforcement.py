@@ -16,6 +16,9 @@ from pdseg.core.training.distance import DistanceLoss
 
 
 class Enforcement(nn.Module):
+    def __init__(self) -> None:  # a signature of its own, for configs to be checked against
+        super().__init__()
+
     def forward(self, probabilities: Tensor, sample: Sample, progress: float) -> Tensor:
         """The penalty of (class, *spatial), when a share `progress` of training is done."""
         raise NotImplementedError

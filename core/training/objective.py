@@ -11,6 +11,7 @@ from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.metrics import most_likely
 from pdseg.core.problem import UNLABELLED, Sample
+from pdseg.core.sets import Points
 from pdseg.core.smoothing import gaussian
 from pdseg.core.training.enforcement import Enforcement
 from pdseg.core.training.schedules import AlphaSchedule
@@ -71,10 +72,12 @@ class Objective(nn.Module):
     def check(self, sample: Sample) -> None:
         """Raise if training on `sample` could learn nothing, or would ignore one of its sets."""
         self.enforcement.check(sample)
-        if not sample.sets and sample.clicks[1].bincount().count_nonzero() < 2:
+        parts = (part for prior in sample.priors.values() for part in prior.parts)
+        one_class = sample.clicks[1].bincount().count_nonzero() < 2
+        if one_class and all(isinstance(part, Points) for part in parts):
             raise InputError(
                 "points of one class and no prior fit a map that is all that class; "
-                "add an area, such as constraints.area={lower:0.2,upper:0.4}"
+                "add an area, such as constraints.area.lower=0.2 constraints.area.upper=0.4"
             )
 
     def prepare(self, step: int, sample: Sample, predict: Callable[[Sample], Tensor]) -> None:
