@@ -12,12 +12,13 @@ def list_options(
     group: Annotated[str | None, typer.Argument(help="Show only this group.")] = None,
     config_dir: ConfigFolders = None,
 ) -> None:
-    """Show the experiments, presets, data sets, networks and other choices."""
+    """Show the experiments, presets, data sets, networks, sweeps and other choices."""
     from pdseg.experiments.compose import GROUPS, options, summary
 
-    if group is not None and group not in GROUPS:
-        raise unknown("group", group, GROUPS)
-    for name in GROUPS if group is None else [group]:
+    groups = (*GROUPS, "sweep")
+    if group is not None and group not in groups:
+        raise unknown("group", group, groups)
+    for name in groups if group is None else [group]:
         found = options(name, config_dir or [])
         typer.echo(name)
         for option, path in found.items():

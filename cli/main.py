@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import pdseg
-from pdseg.cli import data, listing, run
+from pdseg.cli import data, listing, run, sweep
 from pdseg.core.errors import PdsegError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(run.resume)
+app.command()(sweep.sweep)
+app.command()(sweep.report)
 app.command("list")(listing.list_options)
 app.add_typer(data.app, name="data")
 

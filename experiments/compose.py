@@ -1,5 +1,6 @@
 """From an experiment's name and Hydra overrides to a checked config. It does not import torch."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
@@ -85,11 +86,13 @@ def compose(
     overrides: Sequence[str] = (),
     folders: Sequence[Path] = (),
     trusted: Sequence[str] = (),
+    merged: dict[str, Any] | None = None,
 ) -> RunConfig:
     """The experiment, changed by its preset and then by `overrides`.
 
     `experiment` is a name or a YAML file, such as a run's config.yaml. `folders` hold the user's
     own config groups. A file may come from anyone, so it may name only a `trusted` network class.
+    Calls that share a dictionary as `merged` run Hydra once for each choice of files.
     """
     parsed = parse(overrides)
     for override in parsed:
@@ -97,7 +100,8 @@ def compose(
             raise InputError(f"{override.input_line} names several values; use `pdseg sweep`")
     with _one_line_errors():
         if not experiment.lower().endswith((".yaml", ".yml")):
-            return validated(RunConfig, _from_groups(experiment, parsed, folders))
+            values = _from_groups(experiment, parsed, folders, {} if merged is None else merged)
+            return validated(RunConfig, values)
         config = validated(RunConfig, _from_file(Path(experiment), parsed, folders))
     if not _names_class(parsed):
         check_trusted(config, trusted)
@@ -126,7 +130,9 @@ def to_yaml(config: RunConfig) -> str:
     return OmegaConf.to_yaml(config.model_dump(mode="json"))
 
 
-def _from_groups(experiment: str, overrides: list[Override], folders: Sequence[Path]) -> Any:
+def _from_groups(
+    experiment: str, overrides: list[Override], folders: Sequence[Path], merged: dict[str, Any]
+) -> Any:
     choices = {"experiment": experiment}
     if _names_class(overrides):
         choices["network"] = "custom"  # so that it inherits no settings of pdseg's own network
@@ -136,6 +142,15 @@ def _from_groups(experiment: str, overrides: list[Override], folders: Sequence[P
             choices[override.key_or_group] = override.get_value_element_as_str().strip("'\"")
         else:
             changes.append(override)
+    if (key := repr((choices, folders))) not in merged:
+        merged[key] = _merge(choices, folders)
+    values = copy.deepcopy(merged[key])
+    for change in changes:
+        _apply(change, values)
+    return OmegaConf.to_container(values, resolve=True, throw_on_missing=True)
+
+
+def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
     for group, name in choices.items():
         read = choose(group, name, folders).read_text("utf-8-sig")
         if group in ("experiment", "preset") and "@package _global_" not in read:
@@ -148,9 +163,7 @@ def _from_groups(experiment: str, overrides: list[Override], folders: Sequence[P
     values = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     OmegaConf.set_struct(values, False)
     values.experiment, values.preset = chosen.experiment, chosen.preset
-    for change in changes:
-        _apply(change, values)
-    return OmegaConf.to_container(values, resolve=True, throw_on_missing=True)
+    return values
 
 
 def _from_file(path: Path, overrides: list[Override], folders: Sequence[Path]) -> Any:

@@ -1,0 +1,180 @@
+"""`pdseg sweep` and `pdseg report`."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pdseg.cli.data import download_progress
+from pdseg.cli.options import ConfigFolders, Overrides, Trusted
+from pdseg.core.errors import PdsegError
+
+if TYPE_CHECKING:
+    from pdseg.data_scripts.scene import Scene
+    from pdseg.experiments.comparison import Result
+    from pdseg.experiments.engines import Engine
+    from pdseg.experiments.sweep_plan import Plan
+
+MOST_ROWS = 100  # of the table in the terminal
+
+
+def sweep(
+    experiment: Annotated[
+        str,
+        typer.Argument(
+            metavar="[EXPERIMENT]",
+            help="An experiment or a sweep from `pdseg list`, or a run's config.yaml.",
+        ),
+    ] = "default",
+    overrides: Overrides = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs", "-j", metavar="N", min=1, help="Runs at once; by default one a core or GPU."
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check and list the runs, and start none.")
+    ] = False,
+    config_dir: ConfigFolders = None,
+    trust: Trusted = None,
+) -> None:
+    """Train every combination of some values. Repeating it finishes what is missing.
+
+    For example: pdseg sweep hyperspectral network=pixel,resnet 'seed=range(5)'
+    """
+    from pdseg.experiments import sweep_grid
+
+    overrides, folders = overrides or [], config_dir or []
+    if "=" in experiment and not Path(experiment).is_file():
+        experiment, overrides = "default", [experiment, *overrides]
+    grid = sweep_grid.expand(experiment, overrides, folders)
+
+    from pdseg.experiments import comparison_report, sweep_plan
+    from pdseg.experiments.engine_dask import DaskEngine
+    from pdseg.experiments.sweep import local_engine
+
+    plan = sweep_plan.plan(Path(experiment).stem, sweep_plan.configs_of(grid, folders, trust or []))
+    comparison_report.check_ours(plan.folder, comparison_report.SWEEP)
+    engine: Engine = local_engine(plan, jobs)  # it starts nothing until it gets a run
+    if scheduler is not None and plan.missing and not dry_run:
+        engine = DaskEngine(scheduler, jobs)
+    with closing(engine):
+        scenes = _checked(plan, here=scheduler is None)
+        _announce(plan, listed=dry_run)
+        if not dry_run:
+            _run(plan, scenes, engine)
+
+
+def report(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="FOLDER...", help="Run folders, or folders of runs.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="By default a new folder in sweeps/."),
+    ] = None,
+) -> None:
+    """Compare runs by the keys in which they differ: a table, plots and summary.csv."""
+    from pdseg.experiments import comparison, comparison_report, run_folder
+
+    results, skipped = comparison.gather(folders)
+    for reason in skipped:
+        typer.echo(f"Left out: {comparison.printable(reason)}", err=True)
+    output = output or run_folder.new_folder(Path("sweeps"), "report")
+    comparison_report.check_ours(output, comparison_report.COMPARISON)
+    with run_folder.locked(output):
+        comparison_report.write_comparison(
+            output, "Runs compared", results, comparison_report.COMPARISON
+        )
+    _show(results, output)
+    for run in results:
+        if run.error:
+            typer.echo(f"Left out: {comparison.printable(run.error)}", err=True)
+
+
+def _checked(plan: "Plan", here: bool) -> dict[str, "Scene"]:
+    from rich.console import Console
+
+    from pdseg.experiments import sweep_plan
+
+    with download_progress() as progress:
+        scenes = sweep_plan.load_scenes(plan.missing, progress)
+    with Console(stderr=True).status(f"Checking {len(plan.missing)} configs"):
+        sweep_plan.check(plan.missing, scenes, here)
+    return scenes
+
+
+def _announce(plan: "Plan", listed: bool) -> None:
+    from pdseg.experiments.comparison import describe
+
+    for run in plan.runs if listed else []:
+        state = "done" if run.finished else "to run"
+        typer.echo(f"{state:7} {describe(run.values)}  ->  {run.folder.name}")
+    todo = len(plan.missing)
+    typer.echo(f"Sweep in {plan.folder}: {todo} to run, {len(plan.runs) - todo} done already")
+    if plan.others:
+        typer.echo(
+            f"Other runs in that folder, left as they are: {plan.others}; "
+            f"`pdseg report {plan.folder}` compares them all"
+        )
+
+
+def _run(plan: "Plan", scenes: dict[str, "Scene"], engine: "Engine") -> None:
+    from pdseg.cli.progress import bar
+    from pdseg.experiments import comparison_report, run_folder
+    from pdseg.experiments.checkpoints import stop_requests
+    from pdseg.experiments.comparison import describe, printable
+    from pdseg.experiments.sweep import results_before, run_missing
+
+    results, bars = results_before(plan), bar()
+    task = bars.add_task("", total=len(results), completed=len(results) - len(plan.missing))
+
+    def busy(count: int) -> None:
+        doing = f"{count} running" if count else "" if bars.finished else "waiting for a worker"
+        bars.update(task, description="stopping (Ctrl-C again: at once)" if signals else doing)
+
+    with run_folder.locked(plan.folder), stop_requests() as signals:
+        try:
+            with bars:
+                for index, result in run_missing(plan, scenes, engine, lambda: bool(signals), busy):
+                    results[index] = result
+                    bars.advance(task, result.status != "unfinished")
+                    iou = result.measures.get("iou")
+                    news = result.error or ("stopped" if iou is None else f"IoU {iou:.3f}")
+                    data = " on simulated data" if result.simulated and iou is not None else ""
+                    line = printable(f"{describe(result.values)}: {news}{data}")
+                    bars.console.out(line, highlight=False)
+                busy(0)
+        finally:
+            engine.close()
+            comparison_report.write_comparison(
+                plan.folder, f"Sweep {plan.name}", results, comparison_report.SWEEP
+            )
+    _show(results, plan.folder)
+    for run in results:
+        if run.error:
+            typer.echo(printable(f"Failed: {run.folder}: {run.error}"), err=True)
+    if missing := sum(run.status != "done" for run in results):
+        raise PdsegError(
+            f"{'stopped; ' if signals else ''}{missing} of {len(results)} runs are missing; "
+            "repeat the command to finish them"
+        )
+
+
+def _show(results: Sequence["Result"], folder: Path) -> None:
+    from pdseg.experiments import comparison
+
+    rows = comparison.table(results)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    typer.echo()
+    for row in rows[: MOST_ROWS + 1]:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    if len(rows) > MOST_ROWS + 1:
+        typer.echo(f"… and {len(rows) - MOST_ROWS - 1} more rows in the report")
+    typer.echo(f"{comparison.caption(results)}\nReport: {folder / 'report.html'}")

@@ -1,0 +1,77 @@
+"""Does the missing runs of a checked plan on an engine."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from functools import partial
+
+import torch
+
+from pdseg.core.errors import PdsegError
+from pdseg.data_scripts.scene import Scene
+from pdseg.experiments import run_folder, sweep_tasks
+from pdseg.experiments.comparison import Result, read_result
+from pdseg.experiments.engines import Engine, LocalEngine, Task, WorkerDiedError, outcomes, shares
+from pdseg.experiments.sweep_plan import Plan, Run
+from pdseg.experiments.sweep_tasks import Outcome
+
+TRACEBACK = "error.txt"
+
+
+def local_engine(plan: Plan, jobs: int | None) -> LocalEngine:
+    gpus = 0 if all(run.config.device == "cpu" for run in plan.runs) else torch.cuda.device_count()
+    threads = max(run.config.threads or 1 for run in plan.runs)
+    # By all the runs, not the missing ones: a repeat then uses as many threads as the first try.
+    return LocalEngine(shares(jobs, len(plan.runs), gpus, threads))
+
+
+def results_before(plan: Plan) -> list[Result]:
+    """A result for each run, as it stood when the sweep was planned."""
+    return [read_result(run.folder, run.config, run.values, run.finished) for run in plan.runs]
+
+
+def run_missing(
+    plan: Plan,
+    scenes: dict[str, Scene],
+    engine: Engine,
+    stopping: Callable[[], bool] = lambda: False,
+    busy: Callable[[int], None] = lambda count: None,
+) -> Iterator[tuple[int, Result]]:
+    """Yield each run's place in the plan and its result, as it ends. A failure ends no other."""
+    tasks = (
+        (index, _task(run, scenes[run.config.dataset.name], engine.shares_disk))
+        for index, run in enumerate(plan.runs)
+        if not run.finished
+    )
+    for index, future in outcomes(engine, tasks, stopping, busy):
+        run = plan.runs[index]
+        outcome = _collect(run, future)
+        interrupted = stopping() and (outcome.stopped or future.exception() is not None)
+        error = "" if interrupted else outcome.error
+        yield index, read_result(run.folder, run.config, run.values, not outcome.error, error)
+
+
+def _task(run: Run, scene: Scene, shares_disk: bool) -> Task:
+    if shares_disk:
+        return partial(sweep_tasks.run_in_place, run.config, scene, run.folder)
+    files = sweep_tasks.pack(run.folder)
+    return partial(sweep_tasks.run_in_copy, run.config, scene, run.folder.name, files)
+
+
+def _collect(run: Run, future: Future[Outcome]) -> Outcome:
+    if (error := future.exception()) is not None:
+        died = isinstance(error, BrokenProcessPool)
+        return sweep_tasks.failure(WorkerDiedError() if died else error)
+    outcome = future.result()
+    try:
+        if outcome.files:
+            sweep_tasks.unpack(outcome.files, run.folder, run.config)
+    except (PdsegError, OSError) as fault:
+        return sweep_tasks.failure(fault)
+    with suppress(OSError):  # a note only: the summary has the error itself
+        if outcome.trace and (run.folder / run_folder.CONFIG).exists():
+            run_folder.write_text(run.folder / TRACEBACK, outcome.trace)
+        elif not outcome.error:
+            (run.folder / TRACEBACK).unlink()
+    return outcome

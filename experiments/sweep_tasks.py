@@ -1,0 +1,81 @@
+"""One run as a worker does it: in its folder, or in a copy that travels there and back."""
+
+import tempfile
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import threadpoolctl
+
+from pdseg.core.errors import PdsegError
+from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.scene import Scene
+from pdseg.experiments import run_folder
+from pdseg.experiments.run import StoppedError, execute
+from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.setup import set_up
+
+
+@dataclass(frozen=True)
+class Outcome:
+    error: str = ""
+    stopped: bool = False
+    trace: str = ""
+    """The traceback of an error that pdseg did not expect."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The run folder, from a worker that has no access to it."""
+
+
+def failure(error: BaseException) -> Outcome:
+    line = " ".join(str(error).split())
+    if isinstance(error, PdsegError | OSError):
+        return Outcome(line, stopped=isinstance(error, StoppedError))
+    trace = "".join(traceback.format_exception(error))
+    return Outcome(f"{type(error).__name__}: {line}", trace=trace)
+
+
+def run_in_place(
+    config: RunConfig, scene: Scene, folder: Path, asked_to_stop: Callable[[], bool]
+) -> Outcome:
+    def watch(*_: object) -> None:
+        if asked_to_stop():
+            raise StoppedError("it was asked to stop")
+
+    try:
+        watch()
+        with threadpoolctl.threadpool_limits(config.threads, "blas"):
+            execute(set_up(config, scene), scene, folder, watch)
+    except (Exception, SystemExit) as error:  # a user's network may raise anything
+        return failure(error)
+    return Outcome()
+
+
+def run_in_copy(
+    config: RunConfig,
+    scene: Scene,
+    name: str,
+    files: dict[str, bytes],
+    asked_to_stop: Callable[[], bool],
+) -> Outcome:
+    with tempfile.TemporaryDirectory(prefix="pdseg-") as scratch:
+        folder = Path(scratch) / name
+        unpack(files, folder, config)
+        outcome = run_in_place(config, scene, folder, asked_to_stop)
+        files = {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+        return replace(outcome, files=files, error=outcome.error.replace(str(folder), name))
+
+
+def pack(folder: Path) -> dict[str, bytes]:
+    """What a worker needs of an unfinished run."""
+    return {path.name: path.read_bytes() for path in folder.glob(run_folder.CHECKPOINT)}
+
+
+def unpack(files: dict[str, bytes], folder: Path, config: RunConfig) -> None:
+    """Write a run's files, and last of all the one that marks it finished."""
+    with run_folder.claimed(folder, config):
+        for name in sorted(files, key=lambda name: name == run_folder.METRICS):
+            with atomic_write(folder / Path(name).name) as path:
+                path.write_bytes(files[name])
+        if run_folder.METRICS in files:
+            (folder / run_folder.CHECKPOINT).unlink(missing_ok=True)
