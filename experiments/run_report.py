@@ -1,10 +1,11 @@
 """report.html of one run: input, clicks, prediction, errors and curves."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from pdseg.core.problem import Sample
@@ -23,6 +24,14 @@ ERRORS = {
     "false": (213, 94, 0),
     "missed": (0, 114, 178),
     "no truth": (170, 170, 170),
+}
+
+CURVES = {
+    "distance": "Distance to the sets",
+    "loss": "Loss",
+    "alpha": "α",
+    "area": "Area, within its bounds",
+    "iou": "IoU",
 }
 
 
@@ -49,7 +58,7 @@ def run_report(
         columns=columns,
         clicks=[divmod(index, columns) for index in sample.clicks[0].tolist()],
         errors=ERRORS,
-        curves=pages.png_uri(pages.png(_curves(curves, metrics["area_bounds"]))),
+        panels=_panels(curves, metrics["area_bounds"]),
     )
 
 
@@ -84,27 +93,51 @@ def _colours(bands: NDArray[np.float32], valid: NDArray[np.bool_]) -> Picture:
     return np.asarray(255 * grey.clip(0, 1), np.uint8)
 
 
-def _curves(curves: dict[str, list[float]], bounds: tuple[float, float]) -> Figure:
-    figure = Figure((11, 2.4))
-    figure.subplots_adjust(0.045, 0.2, 0.99, 0.88, wspace=0.38)
-    titles = {
-        "distance": "Distance to the sets",
-        "loss": "Loss",
-        "alpha": "α",
-        "area": "Area, within its bounds",
-        "iou": "IoU",
-    }
-    for axes, (key, title) in zip(figure.subplots(1, 5), titles.items(), strict=True):
-        for name in (name for name in curves if name.partition("/")[0] == key):
-            label = pages.plain(name.partition("/")[2] or "all")
-            axes.plot(curves["step"], curves[name], "-" if name == key else "--", label=label)
-        if key == "distance":
-            axes.legend(frameon=False, fontsize=8, loc="upper right")
-        if key == "area":
-            axes.axhspan(*bounds, color="0.9")
-        axes.set_title(title, fontsize=10, y=1)
-        axes.set_xlabel("step", fontsize=8)
-        axes.locator_params(nbins=4)
-        axes.tick_params(labelsize=8)
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure
+def _panels(curves: dict[str, list[float]], bounds: tuple[float, float]) -> list[dict[str, Any]]:
+    """The curves as places in a unit square, for SVG: Matplotlib takes longer than a short run."""
+    steps = np.array(curves["step"], float)
+    across = _Scale(0, steps[-1], least_step=1)
+    panels = []
+    for key, title in CURVES.items():
+        lines = {
+            name.partition("/")[2] or "all": np.nan_to_num(values, posinf=0, neginf=0)
+            for name, values in curves.items()
+            if name.partition("/")[0] == key
+        }
+        band = bounds if key == "area" else ()
+        values = np.concatenate([*lines.values(), band])
+        margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
+        up = _Scale(values.min() - margin, values.max() + margin)
+        panels.append(
+            {
+                "title": title,
+                "lines": {
+                    name: list(zip(across(steps), up(line), strict=True))
+                    for name, line in lines.items()
+                },
+                "band": up(band).tolist(),
+                "across": across.ticks(),
+                "up": up.ticks(),
+            }
+        )
+    return panels
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Maps `low` to 0 and `high` to 1."""
+
+    low: float
+    high: float
+    least_step: float = 0
+
+    def __call__(self, values: ArrayLike) -> NDArray[np.float64]:
+        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+
+    def ticks(self) -> dict[str, float]:
+        """Up to five round numbers, and their places."""
+        least = max((self.high - self.low) / 4.9, self.least_step)
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return {f"{n * step:.5g}": float(self(n * step)) for n in multiples}
