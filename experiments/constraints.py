@@ -125,7 +125,7 @@ class _Builder:
             prior = prior.of(self._operator(operator, f"{path}.operator"))
         return prior if along is None else prior.along(*along)
 
-    def _axes(self, given: object, path: str) -> set[int]:
+    def _axes(self, given: Any, path: str) -> set[int]:
         ndim = self.study_area.ndim
         axes = given if isinstance(given, list | tuple) else [given]
         if not axes or not all(type(axis) is int and -ndim <= axis < ndim for axis in axes):
@@ -240,10 +240,10 @@ def _check_class(entries: dict[str, ConstraintSet], study_area: Tensor) -> None:
     raise InputError(f"{names} {fault}: {reason}")
 
 
-def _extent(prior: ConstraintSet) -> tuple[float, float]:
+def extent(prior: ConstraintSet) -> tuple[float, float]:
     """The least and the most pixels that `prior` gives its class outright."""
     if isinstance(prior, sets.Intersection):
-        lowers, uppers = zip(*map(_extent, prior.parts), strict=True)
+        lowers, uppers = zip(*map(extent, prior.parts), strict=True)
         return max(lowers), min(uppers)
     if isinstance(prior, sets.Area | sets.Sum):
         return max(prior.lower, 0), prior.upper
@@ -255,7 +255,7 @@ def _check_shares(
 ) -> None:
     """Raise if the classes' areas cannot add up to the study area."""
     extents = [
-        {name: _extent(prior) for name, prior in entries.items()} for entries in priors.values()
+        {name: extent(prior) for name, prior in entries.items()} for entries in priors.values()
     ]
     lowers = [max((low, name) for name, (low, _) in each.items()) for each in extents]
     uppers = [min((high, name) for name, (_, high) in each.items()) for each in extents]

@@ -9,7 +9,7 @@ from pdseg.core import sets
 from pdseg.core.metrics import distances, most_likely, overlap
 from pdseg.core.problem import Sample
 from pdseg.data_scripts.scene import NODATA
-from pdseg.experiments.constraints import _extent as extent
+from pdseg.experiments.constraints import extent
 
 FAR = 0.1  # the root mean square distance of an output that is far from its sets
 PRESSED = 0.05  # of the width of the area's interval: nearer than this is against the bound

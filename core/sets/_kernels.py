@@ -38,15 +38,17 @@ def _newton(at: float, excess: float, slope: float, bracket: Array, reach: float
 
 
 @_summing
-def _shrunk_sum(y: Array, weights: Array, threshold: float) -> tuple[float, float]:
-    zero, level = y.dtype.type(0), y.dtype.type(threshold)
+def _shrunk_sum(y: Array, weights: Array | None, threshold: float) -> tuple[float, float]:
+    zero, one, level = y.dtype.type(0), y.dtype.type(1), y.dtype.type(threshold)
     total = slope = 0.0
     for start in range(0, y.size, _BLOCK):
-        values, scales = y[start : start + _BLOCK], weights[start : start + _BLOCK]
+        values = y[start : start + _BLOCK]
+        scales = values if weights is None else weights[start : start + _BLOCK]
         part = steep = zero
         for i in range(values.size):
-            left = abs(values[i]) - level * scales[i]
-            scale = scales[i] if left > zero else zero
+            scale = one if weights is None else scales[i]
+            left = abs(values[i]) - level * scale
+            scale = scale if left > zero else zero
             part += scale * left
             steep += scale * scale
         total += part
@@ -55,18 +57,21 @@ def _shrunk_sum(y: Array, weights: Array, threshold: float) -> tuple[float, floa
 
 
 @_compiled
-def shrink(y: Array, weights: Array, radius: float, threshold: float, out: Array) -> float:
+def shrink(y: Array, weights: Array | None, radius: float, threshold: float, out: Array) -> float:
     """Project on Σ weights·|x| ≤ radius. Starts from `threshold` and returns the new one."""
-    precision, before = 2 * np.finfo(y.dtype).eps, -1.0
+    precision, before = 2 * np.finfo(y.dtype).eps, 0.0
     for _ in range(_STEPS):
         total, slope = _shrunk_sum(y, weights, threshold)
-        if slope == before or abs(total - radius) <= precision * total:
-            break  # the last step stayed on one linear piece, or it hit the root
-        threshold = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
-        before = slope
+        if abs(total - radius) <= precision * total or (threshold == 0 and total <= radius):
+            break
+        guess = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
+        doubt = abs((guess - threshold) * (slope - before))  # the step is exact if nothing bends
+        threshold, before = guess, slope
+        if doubt <= precision * threshold * slope and slope > 0:
+            break
     level = y.dtype.type(threshold)
     for i in range(y.size):
-        reach = level * weights[i]
+        reach = level if weights is None else level * weights[i]
         out[i] = y[i] - min(max(y[i], -reach), reach)
     return threshold
 
@@ -189,30 +194,35 @@ def look(z: Array, s: Array, seen_z: Array, seen_u: Array) -> tuple[float, ...]:
 
 
 @_compiled
-def factor_tridiagonal(diagonal: Array, coupling: float, pivots: Array) -> None:
-    """The reciprocal pivots of diagonal[j]·I + coupling·DᵀD along the rows, for each column j."""
-    surplus = diagonal.copy()  # of each pivot over the coupling: kept apart, so nothing cancels
-    for i in range(len(pivots) - 1):
-        for j in range(diagonal.size):
-            pivot = 1 / (surplus[j] + coupling)
-            pivots[i, j] = pivot
-            surplus[j] = diagonal[j] + coupling * surplus[j] * pivot
-    pivots[-1] = 1 / surplus
+def factor_tridiagonal(diagonals: Array, couplings: Array, pivots: Array) -> None:
+    """The reciprocal pivots of diagonals[u, j]·I + couplings[u, j]·DᵀD, as pivots[u, :, j]."""
+    for u in range(len(pivots)):
+        diagonal, coupling = diagonals[u], couplings[u]
+        surplus = diagonal.copy()  # of each pivot over the coupling: kept apart, nothing cancels
+        for i in range(pivots.shape[1] - 1):
+            row = pivots[u, i]
+            for j in range(row.size):
+                row[j] = pivot = 1 / (surplus[j] + coupling[j])
+                surplus[j] = diagonal[j] + coupling[j] * surplus[j] * pivot
+        for j in range(surplus.size):
+            pivots[u, -1, j] = 1 / surplus[j]
 
 
 @_compiled
-def solve_tridiagonal(pivots: Array, coupling: float, x: Array) -> None:
+def solve_tridiagonal(pivots: Array, couplings: Array, x: Array) -> None:
     """Overwrite `x` with the solution of the factored systems."""
-    link = x.dtype.type(coupling)
-    x[0] *= pivots[0]
-    for i in range(1, len(x)):
-        row, before, pivot = x[i], x[i - 1], pivots[i]
-        for j in range(row.size):
-            row[j] = (row[j] + link * before[j]) * pivot[j]
-    for i in range(len(x) - 2, -1, -1):
-        row, after, pivot = x[i], x[i + 1], pivots[i]
-        for j in range(row.size):
-            row[j] += link * pivot[j] * after[j]
+    for u in range(len(x)):
+        link = couplings[u]
+        for j in range(link.size):
+            x[u, 0, j] *= pivots[u, 0, j]
+        for i in range(1, x.shape[1]):
+            row, before, pivot = x[u, i], x[u, i - 1], pivots[u, i]
+            for j in range(row.size):
+                row[j] = (row[j] + link[j] * before[j]) * pivot[j]
+        for i in range(x.shape[1] - 2, -1, -1):
+            row, after, pivot = x[u, i], x[u, i + 1], pivots[u, i]
+            for j in range(row.size):
+                row[j] += link[j] * pivot[j] * after[j]
 
 
 @_compiled

@@ -4,7 +4,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import MISSING, Field, dataclass, fields, is_dataclass, replace
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
@@ -180,11 +180,14 @@ class ConstraintSet(ABC):
         return MinkowskiSum(self, other)
 
     def __str__(self) -> str:
-        shown = [
-            _brief(getattr(self, field.name))
-            for field in (fields(self) if is_dataclass(self) else ())
-            if getattr(self, field.name) is not None and getattr(self, field.name) is not False
-        ]
+        shown = []
+        known: tuple[Field[Any], ...] = fields(self) if is_dataclass(self) else ()
+        for field in known:
+            value = getattr(self, field.name)
+            if field.default is MISSING or field.name in ("lower", "upper"):
+                shown.append(_brief(value))
+            elif isinstance(value, Tensor) or value != field.default:
+                shown.append(f"{field.name}={_brief(value)}")
         return f"{type(self).__name__}({', '.join(shown)})"
 
 

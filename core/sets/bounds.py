@@ -36,15 +36,14 @@ class Bounds(ConstraintSet):
                 store_tensor(self, name)
             else:
                 check_number(self, name)
+        lower, upper = (torch.as_tensor(end).cpu().float() for end in (self.lower, self.upper))
         try:
-            lower, upper = torch.broadcast_tensors(
-                *(torch.as_tensor(end, dtype=torch.float32).cpu() for end in vars(self).values())
-            )
+            wrong = (lower > upper) | lower.isposinf() | upper.isneginf()
         except RuntimeError:
             raise InputError(f"{self}: the shapes of lower and upper do not match") from None
-        wrong = ~(lower <= upper) | lower.isposinf() | upper.isneginf()
         if wrong.any():
             at = tuple(wrong.nonzero()[0].tolist())
+            lower, upper = lower.expand_as(wrong), upper.expand_as(wrong)
             raise InputError(
                 f"{self}: no number lies from {lower[at]:g} to {upper[at]:g}, at {list(at)}"
             )

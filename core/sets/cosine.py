@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,9 +29,9 @@ def dct_by_products(x: Tensor, axes: Sequence[int], *, inverse: bool = False) ->
     return x.contiguous()
 
 
-def eigenvalues(size: int) -> Tensor:
+def eigenvalues(size: int) -> np.ndarray:
     """The eigenvalues of DᵀD, where D takes the differences of `size` numbers."""
-    return (2 * torch.sin(torch.arange(size, dtype=torch.float64) * math.pi / (2 * size))) ** 2
+    return np.square(2 * np.sin(np.arange(size) * math.pi / (2 * size)))
 
 
 @lru_cache(maxsize=16)

@@ -274,7 +274,7 @@ class Linear(Operator):
     def forward(self, x: Tensor) -> Tensor:
         if isinstance(self.function, Tensor):
             return self.function.to(x) @ x.flatten()
-        return self.function(x)
+        return self.function(x.contiguous())
 
     def __str__(self) -> str:
         if isinstance(self.function, Tensor):

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import torch
-
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.lines import Isotonic, MonotoneSum, direction
@@ -99,8 +97,9 @@ def _checked(term: Term) -> Term:
     if isinstance(term.project, Clipped):
         term.project.check(term.names)
     elif isinstance(term.project, Clip):
-        lower, upper = torch.broadcast_tensors(term.project.lower, term.project.upper)
+        lower, upper = term.project.lower, term.project.upper
         if (crossed := lower > upper).any():
+            lower, upper = lower.expand_as(crossed), upper.expand_as(crossed)
             at = tuple(crossed.nonzero()[0].tolist())
             subject = "the value at {pixel}" if at else "every value"
             reason = f"{subject} must be at least {lower[at]:g} and at most {upper[at]:g}"

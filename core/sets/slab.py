@@ -99,13 +99,14 @@ class _Tracking:
 
         self.threshold = 0.0
         self.kernel: Any = _kernels.shrink
-        self.arguments = [flat(project.weights)]
+        self.arguments: list[Any] = [flat(project.weights)]
         if isinstance(project, Slab):
             self.kernel = _kernels.slab
             self.arguments += [flat(project.clip.lower), flat(project.clip.upper)]
             self.arguments += [float(project.lower), float(project.upper)]
         else:
-            self.arguments.append(float(project.radius))
+            unweighted = project.weights.ndim == 0 and project.weights == 1
+            self.arguments = [None if unweighted else self.arguments[0], float(project.radius)]
 
     def __call__(self, y: Tensor) -> Tensor:
         x = y.new_empty(y.shape)

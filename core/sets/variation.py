@@ -79,10 +79,12 @@ class TotalVariation(Ball):
     def terms(self, grid: Grid) -> list[Condition]:
         operator = Gradient(grid.axes, self.spacing)
         edges, weights = operator.output(grid), 1.0 if self.weights is None else self.weights
+        if grid.valid is None:  # the last differences are 0, so a ball need not mask them
+            edges = replace(edges, valid=None)
         if not self.isotropic:
             return [Term((str(self),), Shrink.on(edges, weights, self.radius), operator)]
         shrink = Shrink.on(replace(grid, valid=None), weights, self.radius)
-        project = Lengthwise(shrink, None if grid.valid is None else edges)
+        project = Lengthwise(shrink, edges)
         return [Term((str(self),), project, operator)]
 
 

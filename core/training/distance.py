@@ -1,7 +1,7 @@
 """The squared distance from a network's output to its constraint sets, as a loss."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,11 @@ from pdseg.core.errors import InputError, unknown
 from pdseg.core.sets import ConstraintSet, ConvergenceWarning
 from pdseg.core.sets.admm import WarmStart
 
-_REDUCTIONS = {"mean": Tensor.mean, "sum": Tensor.sum, "none": lambda losses: losses}
+_REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "mean": torch.mean,
+    "sum": torch.sum,
+    "none": torch.clone,
+}
 _ROUNDING = 0.01  # how far past 0 and 1 arithmetic in bfloat16 can leave a probability
 
 
@@ -93,8 +97,7 @@ class DistanceLoss(nn.Module):
             )
             for index, sample in enumerate(y)
         ]
-        loss: Tensor = _REDUCTIONS[self.reduction](torch.stack(losses))
-        return loss
+        return _REDUCTIONS[self.reduction](torch.stack(losses))
 
     def _sample(
         self,

@@ -31,7 +31,7 @@ BAD = {
     r"Points.*shape, \(6, 4\)": lambda: sets.Points(Y == 0).project(Y.T),
     r"Box: x1 \(1\) must be above x0 \(3\)": lambda: sets.Box(3, 0, 1, 2),
     "Box.*y1 is 6, but the image ends at y=4": lambda: sets.Box(0, 0, 4, 6).project(Y),
-    r"^Monotone\(2.*no axis 2": lambda: (sets.Bounds() & sets.Monotone(2)).project(Y),
+    r"^Monotone\(2\).*no axis 2": lambda: (sets.Bounds() & sets.Monotone(2)).project(Y),
     "Slope: axis must be a whole number, not 0.5": lambda: sets.Slope(0.5),
     r"L1Ball\(1\).along\(3\).*no axis 3": lambda: sets.L1Ball(1).along(3).project(Y),
     "TotalVariation: spacing must be positive": lambda: sets.TotalVariation(1, spacing=(1, 0)),
