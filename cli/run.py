@@ -58,9 +58,9 @@ def resume(
 
 def _train(config: "RunConfig", folder: Path | None) -> None:
     from pdseg.cli.progress import training_progress
-    from pdseg.data_scripts import catalogue
     from pdseg.experiments import run_folder
     from pdseg.experiments.components import completed
+    from pdseg.experiments.loading import load_source
     from pdseg.experiments.run import execute
     from pdseg.experiments.setup import device_of, set_up
 
@@ -69,22 +69,25 @@ def _train(config: "RunConfig", folder: Path | None) -> None:
     if folder is not None:
         run_folder.check_free(folder, config)
     with download_progress() as progress:
-        scene = catalogue.load(config.dataset.name, progress)
-    setup = set_up(config, scene)
-    folder = folder or run_folder.new_folder(Path("runs"), config.dataset.name)
-    typer.echo(f"{catalogue.entry(config.dataset.name).title}\nTraining in {folder}")
+        source = load_source(config.dataset, progress)
+    setup = set_up(config, source)
+    folder = folder or run_folder.new_folder(Path("runs"), config.dataset["name"])
+    typer.echo(f"{source.title}\nTraining in {folder}")
     with training_progress(config.steps) as watch:
-        metrics = execute(setup, scene, folder, watch)
+        metrics = execute(setup, folder, watch)
     _summarise(metrics, folder)
 
 
 def _summarise(metrics: dict[str, Any], folder: Path) -> None:
     lower, upper = metrics["area_bounds"]
     simulated = " on simulated data" if metrics["simulated_data"] else ""
+    scores = "Done"
+    if "iou" in metrics:
+        scores = f"IoU {metrics['iou']:.3f} and Dice {metrics['dice']:.3f}"
+    bounds = f" (bounds {lower:.1%} to {upper:.1%})" if (lower, upper) != (0, 1) else ""
     typer.echo(
-        f"IoU {metrics['iou']:.3f} and Dice {metrics['dice']:.3f}{simulated}, "
-        f"in {metrics['seconds']:.1f} s\n"
-        f"Area {metrics['area']:.1%} (bounds {lower:.1%} to {upper:.1%}); "
+        f"{scores}{simulated}, in {metrics['seconds']:.1f} s\n"
+        f"Area {metrics['area']:.1%}{bounds}; "
         f"distance to the constraint set {metrics['distance']:.3g}"
     )
     for caution in metrics["cautions"]:

@@ -12,9 +12,9 @@ from pdseg.cli.options import ConfigFolders, Overrides, Trusted
 from pdseg.core.errors import PdsegError
 
 if TYPE_CHECKING:
-    from pdseg.data_scripts.scene import Scene
     from pdseg.experiments.comparison import Result
     from pdseg.experiments.engines import Engine
+    from pdseg.experiments.sources import Source
     from pdseg.experiments.sweep_plan import Plan
 
 MOST_ROWS = 100  # of the table in the terminal
@@ -65,10 +65,10 @@ def sweep(
     if scheduler is not None and plan.missing and not dry_run:
         engine = DaskEngine(scheduler, jobs)
     with closing(engine):
-        scenes = _checked(plan, here=scheduler is None)
+        sources = _checked(plan, here=scheduler is None)
         _announce(plan, listed=dry_run)
         if not dry_run:
-            _run(plan, scenes, engine)
+            _run(plan, sources, engine)
 
 
 def report(
@@ -98,16 +98,16 @@ def report(
             typer.echo(f"Left out: {comparison.printable(run.error)}", err=True)
 
 
-def _checked(plan: "Plan", here: bool) -> dict[str, "Scene"]:
+def _checked(plan: "Plan", here: bool) -> dict[str, "Source"]:
     from rich.console import Console
 
     from pdseg.experiments import sweep_plan
 
     with download_progress() as progress:
-        scenes = sweep_plan.load_scenes(plan.missing, progress)
+        sources = sweep_plan.load_sources(plan.missing, progress)
     with Console(stderr=True).status(f"Checking {len(plan.missing)} configs"):
-        sweep_plan.check(plan.missing, scenes, here)
-    return scenes
+        sweep_plan.check(plan.missing, sources, here)
+    return sources
 
 
 def _announce(plan: "Plan", listed: bool) -> None:
@@ -125,7 +125,7 @@ def _announce(plan: "Plan", listed: bool) -> None:
         )
 
 
-def _run(plan: "Plan", scenes: dict[str, "Scene"], engine: "Engine") -> None:
+def _run(plan: "Plan", sources: dict[str, "Source"], engine: "Engine") -> None:
     from pdseg.cli.progress import bar
     from pdseg.experiments import comparison_report, run_folder
     from pdseg.experiments.checkpoints import stop_requests
@@ -142,7 +142,9 @@ def _run(plan: "Plan", scenes: dict[str, "Scene"], engine: "Engine") -> None:
     with run_folder.locked(plan.folder), stop_requests() as signals:
         try:
             with bars:
-                for index, result in run_missing(plan, scenes, engine, lambda: bool(signals), busy):
+                for index, result in run_missing(
+                    plan, sources, engine, lambda: bool(signals), busy
+                ):
                     results[index] = result
                     bars.advance(task, result.status != "unfinished")
                     iou = result.measures.get("iou")

@@ -8,8 +8,12 @@ from pdseg.core.problem import Sample
 
 
 def overlap(predicted: Tensor, true: Tensor) -> dict[str, float]:
-    """IoU and Dice of two boolean masks. Two empty masks agree, and score 1."""
-    both, either = int((predicted & true).sum()), int((predicted | true).sum())
+    """IoU and Dice of two boolean masks."""
+    return agreement(int((predicted & true).sum()), int((predicted | true).sum()))
+
+
+def agreement(both: int, either: int) -> dict[str, float]:
+    """IoU and Dice from the sizes of the intersection and the union. Two empty masks score 1."""
     if not either:
         return {"iou": 1.0, "dice": 1.0}
     return {"iou": both / either, "dice": 2 * both / (both + either)}

@@ -1,30 +1,53 @@
 """Everything that prediction needs."""
 
+from collections.abc import Sequence
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pdseg.core.features import Features
 
 
 class Model(nn.Module):
-    """Fixed features, normalisation included, in front of a trained network."""
+    """Fixed features, normalisation included, in front of a trained network.
+
+    With `shrink` above 1, the network works on a grid that is so many times coarser.
+    """
 
     def __init__(
-        self, features: Features, network: nn.Module, class_names: tuple[str, ...]
+        self, features: Features, network: nn.Module, class_names: tuple[str, ...], shrink: int = 1
     ) -> None:
         super().__init__()
         self.features, self.network, self.class_names = features, network, class_names
+        self.shrink = shrink
 
     @property
     def halo(self) -> int | None:
-        """How many pixels the model looks to each side, if its network says."""
+        """How many pixels the model looks to each side, if that is finite and known."""
         reach: int | None = getattr(self.network, "halo", None)
-        return None if reach is None else self.features.halo + reach
+        if reach is None or self.features.halo is None or self.shrink > 1:
+            return None
+        return self.features.halo + reach
+
+    def inputs(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
+        """What the network sees of one `image` (channel, *spatial)."""
+        x: Tensor = self.features(image, valid)
+        if self.shrink == 1:
+            return x
+        coarse = [-(-size // self.shrink) for size in x.shape[1:]]
+        return F.interpolate(x[None], coarse, mode="area")[0]
+
+    def logits(self, inputs: Tensor, shape: Sequence[int]) -> Tensor:
+        """(batch, class, *shape) from a batch of `inputs`."""
+        logits: Tensor = self.network(inputs)
+        if logits.shape[2:] == tuple(shape):
+            return logits
+        return F.interpolate(logits, shape, mode="bilinear" if len(shape) == 2 else "trilinear")
 
     def forward(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
         """Logits (class, *spatial) of one `image` (channel, *spatial), in the file's own units."""
-        logits: Tensor = self.network(self.features(image, valid)[None])[0]
-        return logits
+        return self.logits(self.inputs(image, valid)[None], image.shape[1:])[0]
 
     @torch.no_grad()
     def predict(self, image: Tensor, valid: Tensor | None = None) -> Tensor:

@@ -1,8 +1,9 @@
 """What the trainer is given. Ground truth is no part of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -10,6 +11,8 @@ from torch import Tensor
 from pdseg.core.sets import ConstraintSet, Intersection
 
 UNLABELLED = -1
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,3 +61,25 @@ class Sample:
 
 Problem = Sequence[Sample]
 """An indexable source of samples."""
+
+
+class Lazy(Sequence[T]):
+    """A sequence whose items are made each time that they are asked for."""
+
+    def __init__(self, length: int, make: Callable[[int], T]) -> None:
+        self._indices, self._make = range(length), make
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            chosen = self._indices[index]
+            return Lazy(len(chosen), lambda place: self._make(chosen[place]))
+        return self._make(self._indices[index])
+
+
+def some(items: Sequence[T], most: int) -> list[T]:
+    """Up to `most` items, evenly spread."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -1,6 +1,8 @@
 """A scene in memory: what every data set loads as."""
 
 import hashlib
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +30,13 @@ class Scene:
     class_names: tuple[str, ...]
     rgb: tuple[int, int, int]
     """The bands to display as red, green and blue."""
+    name: str = "scene"
+    """Unique within a collection."""
+    box: tuple[int, int, int, int] | None = None
+    """x0, y0, x1 and y1 of a box around the object, if the data set gives one."""
+    categorical: tuple[int, ...] = ()
+    """The bands that hold codes of categories, not amounts."""
+    spacing: tuple[float, ...] | None = None
 
     def digest(self) -> str:
         """A short hash of the sizes and values, whatever files they came from."""
@@ -36,3 +45,13 @@ class Scene:
             if array is not None:
                 sha.update(f"{array.shape}".encode() + array.astype("<f4").tobytes())
         return sha.hexdigest()[:16]
+
+
+class Collection(Sequence[Scene]):
+    """Many scenes with the same bands and classes, read when asked for. It can be pickled."""
+
+    names: Sequence[str]
+
+    @abstractmethod
+    def digest(self) -> str:
+        """A short hash of the content."""

@@ -38,7 +38,7 @@ class Result:
 def read_result(
     folder: Path, config: RunConfig, values: Mapping[str, Value], finished: bool, error: str = ""
 ) -> Result:
-    dataset = CATALOGUE.get(config.dataset.name)
+    dataset = CATALOGUE.get(str(config.dataset.get("name")))
     simulated = dataset is not None and dataset.simulated
     if finished:
         try:

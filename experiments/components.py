@@ -3,17 +3,18 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pkgutil import resolve_name
-from typing import Any
+from importlib import import_module
+from pkgutil import iter_modules, resolve_name
+from typing import Any, cast
 
 import torch
 from torch import nn
 
-from pdseg.core import features, networks
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.training import enforcement, schedules
 from pdseg.core.training.objective import Stage
+from pdseg.data_scripts.catalogue import CATALOGUE
 from pdseg.experiments.schema import Component, RunConfig
 from pdseg.experiments.validation import settings_of
 
@@ -38,13 +39,17 @@ def _decay(name: str) -> Callable[[int, int], float]:
     return schedules.DECAYS[name]
 
 
-REGISTRY: dict[str, dict[str, Callable[..., Any]]] = {
-    "features": {"multiscale": features.MultiScale, "standardised": features.Standardised},
-    "network": {
-        "hyperbolic": networks.Hyperbolic,
-        "pixel": networks.PixelNet,
-        "resnet": networks.ResNet,
-    },
+PACKAGES = {
+    "dataset": "pdseg.experiments.sources",
+    "simulate": "pdseg.experiments.protocols",
+    "features": "pdseg.core.features",
+    "network": "pdseg.core.networks",
+    "guess": "pdseg.core.guesses",
+    "baseline": "pdseg.experiments.baselines",
+}
+"""In these groups, a name is that of a module of the package, and stands for its COMPONENT."""
+
+TABLES: dict[str, dict[str, Callable[..., Any]]] = {
     "enforcement": {
         "distance": enforcement.Distance,
         "log_barrier": enforcement.LogBarrier,
@@ -59,7 +64,12 @@ REGISTRY: dict[str, dict[str, Callable[..., Any]]] = {
     "optimizer": {"adam": _adam, "sgd": _sgd},
 }
 
-_FROM_DATA = {"bands", "dates", "in_channels", "classes", "dims", "parameters"}
+_FROM_DATA = {
+    "features": {"bands", "dates", "categories", "spacing"},
+    "network": {"in_channels", "classes", "dims"},
+    "guess": {"seed"},
+    "optimizer": {"parameters"},
+}
 
 # What other libraries call the arguments that come from the data.
 _ALIASES = {"out_channels": "classes", "num_classes": "classes", "spatial_dims": "dims"}
@@ -67,7 +77,11 @@ _ALIASES = {"out_channels": "classes", "num_classes": "classes", "spatial_dims":
 
 def completed(config: RunConfig) -> RunConfig:
     """`config` with every component's settings checked and its defaults written out."""
-    update: dict[str, Any] = {group: complete(group, getattr(config, group)) for group in REGISTRY}
+    update: dict[str, Any] = {
+        group: complete(group, component)
+        for group in (*PACKAGES, *TABLES)
+        if (component := getattr(config, group)) is not None
+    }
     update["objective"] = {
         name: settings_of(Stage, stage, f"objective.{name}")
         for name, stage in config.objective.items()
@@ -83,16 +97,42 @@ def complete(group: str, component: Component) -> Component:
         return component
     settings = dict(component)
     name = settings.pop("name", None)
-    if not isinstance(name, str) or name not in REGISTRY[group]:
-        raise unknown(f"{group}.name", name, REGISTRY[group])
-    return {"name": name, **settings_of(REGISTRY[group][name], settings, group, _FROM_DATA)}
+    if group == "dataset" and isinstance(name, str) and name in CATALOGUE:
+        item = settings_of(_listed, settings, group)["item"]
+        return {"name": name} if item is None else {"name": name, "item": str(item)}
+    kind = look_up(group, name)
+    return {"name": name, **settings_of(kind, settings, group, _FROM_DATA.get(group, ()))}
+
+
+def _listed(item: str | int | None = None) -> None:
+    """The settings of a data set of the catalogue. `item` picks one scene of many."""
+
+
+def look_up(group: str, name: object) -> Callable[..., Any]:
+    """What a name stands for. Only pdseg's own modules are ever imported."""
+    if group in TABLES:
+        if not isinstance(name, str) or name not in TABLES[group]:
+            raise unknown(f"{group}.name", name, TABLES[group])
+        return TABLES[group][name]
+    package = import_module(PACKAGES[group])
+    names = [module.name for module in iter_modules(package.__path__)]
+
+    def component(name: object) -> Any:
+        return getattr(import_module(f"{package.__name__}.{name}"), "COMPONENT", None)
+
+    if name in names and (kind := component(name)):
+        return cast(Callable[..., Any], kind)
+    known = [*filter(component, names), *(CATALOGUE if group == "dataset" else ())]
+    raise unknown(f"{group}.name", name, known)
 
 
 def construct(group: str, component: Component, **given: Any) -> Any:
-    """The object that a registered name stands for. `given` are its arguments from the data."""
+    """The object that a name stands for. It gets those of the `given` arguments that it takes."""
     settings = complete(group, component)
+    kind = look_up(group, settings.pop("name"))
+    taken = inspect.signature(kind).parameters
     with blaming(group):
-        return REGISTRY[group][settings.pop("name")](**given, **settings)
+        return kind(**{key: value for key, value in given.items() if key in taken}, **settings)
 
 
 def import_network(target: str) -> type[nn.Module]:

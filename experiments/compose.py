@@ -1,7 +1,7 @@
 """From an experiment's name and Hydra overrides to a checked config. It does not import torch."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -23,13 +23,16 @@ GROUPS = (
     "experiment",
     "preset",
     "dataset",
+    "simulate",
     "network",
     "features",
     "constraints",
+    "guess",
     "objective",
     "enforcement",
     "schedule",
     "optimizer",
+    "baseline",
 )
 
 
@@ -156,14 +159,39 @@ def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
         if group in ("experiment", "preset") and "@package _global_" not in read:
             raise InputError(f"{group}/{name}.yaml must start with the line # @package _global_")
     search = ",".join(f"'file://{folder.resolve()}'" for folder in folders)
-    arguments = [f"{group}='{name}'" for group, name in choices.items()]
+    preset = choices.get("preset", "default")
+    own = f"{choices['experiment']}/{preset}"  # an experiment may have a preset file of its own
+    has_own = preset in options(f"preset/{choices['experiment']}", folders)
+    picked = choices | {"preset": own} if has_own else choices
+    arguments = [f"{group}='{name}'" for group, name in picked.items()]
     with hydra.initialize_config_module("pdseg.conf", version_base="1.3"):
         config = hydra.compose("config", [*arguments, f"hydra.searchpath=[{search}]"], True)
     chosen = config.hydra.runtime.choices
     values = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     OmegaConf.set_struct(values, False)
-    values.experiment, values.preset = chosen.experiment, chosen.preset
+    values.experiment, values.preset = chosen.experiment, preset
+    _adapt(values, {**chosen, "preset": preset}, choices)
     return values
+
+
+def _adapt(values: Any, chosen: Mapping[str, str], typed: Collection[str]) -> None:
+    """Merge, in their order, the entries of `when` whose conditions all hold.
+
+    A key is like `preset=default,smoke network=resnet`. A component with a name replaces the
+    one before it, unless the user `typed` a choice of that group.
+    """
+    for conditions, changes in (values.pop("when", None) or {}).items():
+        pairs = [condition.partition("=")[::2] for condition in str(conditions).split()]
+        for group, _ in pairs:
+            if group not in GROUPS:
+                raise InputError(f"when.{conditions}: {unknown('group', group, GROUPS)}")
+        if not OmegaConf.is_dict(changes):
+            raise InputError(f"when.{conditions} must hold keys and their values")
+        if all(chosen.get(group) in names.split(",") for group, names in pairs):
+            for key, value in changes.items():
+                named = OmegaConf.is_dict(value) and "name" in value
+                if not (named and key in typed):
+                    OmegaConf.update(values, key, value, merge=not named, force_add=True)
 
 
 def _from_file(path: Path, overrides: list[Override], folders: Sequence[Path]) -> Any:
@@ -188,7 +216,7 @@ def _names_class(overrides: list[Override]) -> bool:
 def _is_choice(override: Override) -> bool:
     """Whether the override picks a file of a group, as `network=resnet` does."""
     return override.key_or_group in GROUPS and not (
-        override.is_delete() or isinstance(override.value(), dict)
+        override.is_delete() or isinstance(override.value(), dict | None)
     )
 
 

@@ -24,16 +24,27 @@ class Description(Section):
     bands: Count
     dates: Literal[1, 2]
     dims: Literal[2, 3]
+    categories: dict[int, list[int]]
+    """The codes that each categorical band held in training."""
+    spacing: list[float] | None
     class_names: Annotated[list[str], Field(min_length=2)]
     features: Component
     network: Component
     cube: bool
+    shrink: Count
 
 
 def build_model(description: Description, own: type[nn.Module] | None = None) -> Model:
     """An untrained model. `own` is the class of a network that is not one of pdseg's."""
     d = description
-    features = construct("features", d.features, bands=d.bands, dates=d.dates)
+    features = construct(
+        "features",
+        d.features,
+        bands=d.bands,
+        dates=d.dates,
+        categories=d.categories,
+        spacing=d.spacing,
+    )
     given = {"in_channels": features.channels, "classes": len(d.class_names), "dims": d.dims}
     if d.cube:
         if features.channels != d.dates * d.bands:
@@ -48,9 +59,8 @@ def build_model(description: Description, own: type[nn.Module] | None = None) ->
         )
     else:
         network = construct_own(own, d.network, **given)
-    return Model(
-        features, SpectralSlice(network, d.dates) if d.cube else network, tuple(d.class_names)
-    )
+    network = SpectralSlice(network, d.dates) if d.cube else network
+    return Model(features, network, tuple(d.class_names), d.shrink)
 
 
 def save_model(model: Model, description: Description, folder: Path) -> None:

@@ -17,6 +17,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.tests["startswith"] = str.startswith
 
 
 def render(template: str, **values: Any) -> str:

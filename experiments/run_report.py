@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
-from pdseg.core.problem import Sample
-from pdseg.data_scripts.catalogue import entry
+from pdseg.core.sets import Box
 from pdseg.data_scripts.masks import PALETTE
 from pdseg.data_scripts.scene import NODATA, Scene
 from pdseg.experiments import pages
 from pdseg.experiments.compose import to_yaml
+from pdseg.experiments.job import Case
 from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.sources import Source
+
+MOST_CLICKS = 1000  # more labelled pixels than these are not drawn one by one
 
 Picture = NDArray[np.uint8]
 
@@ -29,37 +31,56 @@ ERRORS = {
 CURVES = {
     "distance": "Distance to the sets",
     "loss": "Loss",
+    "validation_loss": "Validation loss",
     "alpha": "α",
-    "area": "Area, within its bounds",
+    "area": "Area",
     "iou": "IoU",
 }
 
 
+@dataclass(frozen=True)
+class Shown:
+    case: Case
+    probabilities: NDArray[np.float32]
+    mask: Picture
+
+
 def run_report(
     config: RunConfig,
-    scene: Scene,
-    sample: Sample,
-    probabilities: Tensor,
-    mask: Tensor,
+    source: Source,
+    story: str,
+    shown: list[Shown],
     curves: dict[str, list[float]],
     metrics: dict[str, Any],
 ) -> str:
-    rows, columns = scene.valid.shape
-    shown = pictures(scene, mask.numpy(), probabilities.numpy())
     return pages.render(
         "run.html",
         config=config,
         config_text=to_yaml(config),
-        dataset=entry(config.dataset.name),
-        class_name=scene.class_names[1],
+        dataset=source,
+        story=story,
         metrics=metrics,
-        pictures={title: pages.picture_uri(picture) for title, picture in shown.items()},
-        rows=rows,
-        columns=columns,
-        clicks=[divmod(index, columns) for index in sample.clicks[0].tolist()],
+        views=[_view(each) for each in shown],
         errors=ERRORS,
-        panels=_panels(curves, metrics["area_bounds"]),
+        panels=_panels(curves, metrics["area_bounds"]) if curves else [],
     )
+
+
+def _view(shown: Shown) -> dict[str, Any]:
+    scene, sample = shown.case.scene, shown.case.sample
+    rows, columns = scene.valid.shape
+    where, classes = (each.tolist() for each in sample.clicks)
+    clicks = zip(where, classes, strict=True) if len(where) <= MOST_CLICKS else ()
+    maps = pictures(scene, shown.mask, shown.probabilities)
+    parts = (part for prior in sample.priors.values() for part in prior.parts)
+    return {
+        "name": scene.name,
+        "pictures": {title: pages.picture_uri(picture) for title, picture in maps.items()},
+        "rows": rows,
+        "columns": columns,
+        "clicks": [(*divmod(at, columns), tuple(PALETTE[k].tolist())) for at, k in clicks],
+        "boxes": [part for part in parts if isinstance(part, Box)],
+    }
 
 
 def pictures(scene: Scene, mask: Picture, probabilities: NDArray[np.float32]) -> dict[str, Picture]:
@@ -67,22 +88,19 @@ def pictures(scene: Scene, mask: Picture, probabilities: NDArray[np.float32]) ->
     dates = {"Input": scene.image}
     if scene.before is not None:
         dates = {"Before": scene.before, "After": scene.image}
-    kinds = np.select(
-        [
-            (scene.truth == NODATA) | (mask == NODATA),
-            (mask == 1) & (scene.truth == 1),
-            mask == 1,
-            scene.truth == 1,
-        ],
-        [4, 1, 2, 3],
-    )
-    return {
+    chance = probabilities[1] if len(probabilities) == 2 else probabilities.max(0)
+    maps = {
         **{title: _colours(date[list(scene.rgb)], scene.valid) for title, date in dates.items()},
-        "Probability": (255 * np.nan_to_num(probabilities[1])).round().astype(np.uint8),
+        "Probability": (255 * np.nan_to_num(chance)).round().astype(np.uint8),
         "Prediction": PALETTE[mask],
-        "Truth": PALETTE[scene.truth],
-        "Errors": np.array(list(ERRORS.values()), np.uint8)[kinds],
     }
+    unknown = (scene.truth == NODATA) | (mask == NODATA)
+    if unknown.all():
+        return maps
+    right = mask == scene.truth
+    kinds = np.select([unknown, right & (mask > 0), right, mask > 0], [4, 1, 0, 2], 3)
+    errors = np.array(list(ERRORS.values()), np.uint8)[kinds]
+    return maps | {"Truth": PALETTE[scene.truth], "Errors": errors}
 
 
 def _colours(bands: NDArray[np.float32], valid: NDArray[np.bool_]) -> Picture:
@@ -104,7 +122,9 @@ def _panels(curves: dict[str, list[float]], bounds: tuple[float, float]) -> list
             for name, values in curves.items()
             if name.partition("/")[0] == key
         }
-        band = bounds if key == "area" else ()
+        if not lines:
+            continue
+        band = bounds if key == "area" and tuple(bounds) != (0, 1) else ()
         values = np.concatenate([*lines.values(), band])
         margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
         up = _Scale(values.min() - margin, values.max() + margin)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -14,25 +14,6 @@ Component = dict[str, Any]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-class Dataset(Section):
-    name: str
-
-
-class Simulate(Section):
-    """What a simulated user knows, drawn from the truth before training."""
-
-    clicks: Count = 20
-    lower: Weight = 0.735
-    """The lower bound on class 1's area, as a multiple of the true area."""
-    upper: Weight = 1.324
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.lower > self.upper:
-            raise ValueError(f"lower ({self.lower}) is above upper ({self.upper}); swap them")
-        return self
 
 
 def _device(name: str) -> str:
@@ -46,17 +27,25 @@ class RunConfig(Section):
     preset: str
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     steps: Count
-    dataset: Dataset
-    simulate: Simulate = Simulate()
+    batch_size: Count = 1
+    dataset: Component
+    simulate: Component
+    """What a simulated user knows, drawn from the truth before training."""
     constraints: dict[str, Any]
     features: Component
     network: Component
     cube: bool = False
     """Whether the network convolves along the bands too, and the map is one slice of it."""
+    shrink: Count = 1
+    """How many times coarser than the features' the network's grid is."""
+    guess: Component | None = None
+    """What makes a starting map for the objective's `guess` term."""
     objective: dict[str, Component | None]
     enforcement: Component
     schedule: Component
     optimizer: Component
+    baseline: Component | None = None
+    """A classical method to run in place of training."""
     log_every: Count = 10
     checkpoint_seconds: Weight = 60.0
     device: Annotated[str, AfterValidator(_device)] = "auto"

@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import nn
 
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
-from pdseg.core.problem import Sample
+from pdseg.core.problem import Sample, some
 from pdseg.core.training.objective import Objective, Stage
 from pdseg.core.training.trainer import Trainer
 from pdseg.data_scripts.scene import Scene
+from pdseg.experiments.baselines import Baseline
 from pdseg.experiments.components import blaming, construct, import_network
+from pdseg.experiments.job import Job
 from pdseg.experiments.models import Description, build_model
-from pdseg.experiments.protocol import draw_sample
 from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.sources import Source
+
+FITTED = 16  # how many samples the features take their statistics from
+MOST_CATEGORIES = 256  # in one layer
 
 
 @dataclass(frozen=True)
@@ -22,19 +28,29 @@ class Setup:
     """The checked parts of a run. Nothing has been fitted or trained yet."""
 
     config: RunConfig
-    sample: Sample
+    source: Source
+    job: Job
     description: Description
     own_network: type[nn.Module] | None
     model: Model
     objective: Objective
+    baseline: Baseline | None
 
     def trainer(self) -> Trainer:
-        config, sample = self.config, self.sample
-        self.model.features.fit(sample.image, sample.valid)
+        config, problem = self.config, self.job.problem
+        self.model.features.fit_to(some(problem, FITTED))
         model = self.model.to(device_of(config))
         optimizer, decay = construct("optimizer", config.optimizer, parameters=model.parameters())
         torch.manual_seed(config.seed + 1)  # for dropout; `seed` itself drew the first weights
-        return Trainer(model, [sample], self.objective, optimizer, decay, seed=config.seed + 2)
+        return Trainer(
+            model,
+            problem,
+            self.objective,
+            optimizer,
+            decay,
+            batch_size=config.batch_size,
+            seed=config.seed + 2,
+        )
 
 
 def device_of(config: RunConfig) -> torch.device:
@@ -49,32 +65,64 @@ def device_of(config: RunConfig) -> torch.device:
     return device
 
 
-def set_up(config: RunConfig, scene: Scene) -> Setup:
+def set_up(config: RunConfig, source: Source) -> Setup:
     """`config` is one that `components.completed` returned."""
-    sample = draw_sample(scene, config)
-    description = Description(
-        bands=len(scene.image),
-        dates=1 if scene.before is None else 2,
-        dims=2,
-        class_names=list(scene.class_names),
-        features=config.features,
-        network=config.network,
-        cube=config.cube,
-    )
+    job: Job = construct("simulate", config.simulate)(source, config)
+    description = _describe(job.tests[0].scene, config)
     own = import_network(config.network["_target_"]) if "_target_" in config.network else None
     torch.manual_seed(config.seed)
     model = build_model(description, own)
     if own is not None:
-        _try_network(model, sample)
+        _try_network(model, job.problem[0])
+    objective = _objective(config)
+    baseline = construct("baseline", config.baseline) if config.baseline else None
+    if baseline is None:
+        objective.check(job.problem)
+    else:
+        with blaming("baseline"):
+            baseline.check(job.problem, model)
+    construct("optimizer", config.optimizer, parameters=model.parameters())  # to check its settings
+    return Setup(config, source, job, description, own, model, objective, baseline)
+
+
+def _describe(scene: Scene, config: RunConfig) -> Description:
+    dates = [date for date in (scene.before, scene.image) if date is not None]
+    categories = {
+        band: np.unique([date[band][scene.valid] for date in dates]).astype(int).tolist()
+        for band in scene.categorical
+    }
+    for band, codes in categories.items():
+        if len(codes) > MOST_CATEGORIES:
+            raise InputError(
+                f"band {band + 1} is marked categorical, but holds {len(codes)} values; "
+                f"the limit is {MOST_CATEGORIES}"
+            )
+    return Description(
+        bands=len(scene.image),
+        dates=2 if scene.before is not None else 1,
+        dims=3 if scene.valid.ndim == 3 else 2,
+        categories=categories,
+        spacing=None if scene.spacing is None else list(scene.spacing),
+        class_names=list(scene.class_names),
+        features=config.features,
+        network=config.network,
+        cube=config.cube,
+        shrink=config.shrink,
+    )
+
+
+def _objective(config: RunConfig) -> Objective:
     stages = []
     for name, stage in config.objective.items():
         with blaming(f"objective.{name}"):
             stages.append(Stage(**stage or {}))
-    enforcement = construct("enforcement", config.enforcement)
-    objective = Objective(stages, config.steps, enforcement, construct("schedule", config.schedule))
-    objective.check(sample)
-    construct("optimizer", config.optimizer, parameters=model.parameters())  # to check its settings
-    return Setup(config, sample, description, own, model, objective)
+    return Objective(
+        stages,
+        config.steps,
+        construct("enforcement", config.enforcement),
+        construct("schedule", config.schedule),
+        construct("guess", config.guess, seed=config.seed) if config.guess else None,
+    )
 
 
 @torch.no_grad()

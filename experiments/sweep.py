@@ -9,11 +9,11 @@ from functools import partial
 import torch
 
 from pdseg.core.errors import PdsegError
-from pdseg.data_scripts.scene import Scene
 from pdseg.experiments import run_folder, sweep_tasks
 from pdseg.experiments.comparison import Result, read_result
 from pdseg.experiments.engines import Engine, LocalEngine, Task, WorkerDiedError, outcomes, shares
-from pdseg.experiments.sweep_plan import Plan, Run
+from pdseg.experiments.sources import Source
+from pdseg.experiments.sweep_plan import Plan, Run, data_key
 from pdseg.experiments.sweep_tasks import Outcome
 
 TRACEBACK = "error.txt"
@@ -33,14 +33,14 @@ def results_before(plan: Plan) -> list[Result]:
 
 def run_missing(
     plan: Plan,
-    scenes: dict[str, Scene],
+    sources: dict[str, Source],
     engine: Engine,
     stopping: Callable[[], bool] = lambda: False,
     busy: Callable[[int], None] = lambda count: None,
 ) -> Iterator[tuple[int, Result]]:
     """Yield each run's place in the plan and its result, as it ends. A failure ends no other."""
     tasks = (
-        (index, _task(run, scenes[run.config.dataset.name], engine.shares_disk))
+        (index, _task(run, sources[data_key(run.config)], engine.shares_disk))
         for index, run in enumerate(plan.runs)
         if not run.finished
     )
@@ -52,11 +52,11 @@ def run_missing(
         yield index, read_result(run.folder, run.config, run.values, not outcome.error, error)
 
 
-def _task(run: Run, scene: Scene, shares_disk: bool) -> Task:
+def _task(run: Run, source: Source, shares_disk: bool) -> Task:
     if shares_disk:
-        return partial(sweep_tasks.run_in_place, run.config, scene, run.folder)
+        return partial(sweep_tasks.run_in_place, run.config, source, run.folder)
     files = sweep_tasks.pack(run.folder)
-    return partial(sweep_tasks.run_in_copy, run.config, scene, run.folder.name, files)
+    return partial(sweep_tasks.run_in_copy, run.config, source, run.folder.name, files)
 
 
 def _collect(run: Run, future: Future[Outcome]) -> Outcome:

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.download import Progress
-from pdseg.data_scripts.scene import Scene
 from pdseg.experiments import run_folder
 from pdseg.experiments.comparison import Value, describe, slug
 from pdseg.experiments.components import blaming, completed
 from pdseg.experiments.compose import GROUPS, compose
+from pdseg.experiments.loading import load_source
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import device_of, set_up
+from pdseg.experiments.sources import Source
 from pdseg.experiments.sweep_grid import Grid
 
 
@@ -84,22 +84,27 @@ def plan(name: str, configs: Configs) -> Plan:
     return Plan(name, root, runs, count - len(held.keys() & distinct.keys()))
 
 
-def load_scenes(runs: Iterable[Run], progress: Progress | None = None) -> dict[str, Scene]:
-    scenes = {}
+def data_key(config: RunConfig) -> str:
+    return json.dumps(config.dataset)
+
+
+def load_sources(runs: Iterable[Run], progress: Progress | None = None) -> dict[str, Source]:
+    """The runs' data by `data_key`."""
+    sources = {}
     for run in runs:
-        if (name := run.config.dataset.name) not in scenes:
+        if (key := data_key(run.config)) not in sources:
             with blaming(f"run {describe(run.values)}"):
-                scenes[name] = catalogue.load(name, progress)
-    return scenes
+                sources[key] = load_source(run.config.dataset, progress)
+    return sources
 
 
-def check(runs: Iterable[Run], scenes: dict[str, Scene], here: bool) -> None:
+def check(runs: Iterable[Run], sources: dict[str, Source], here: bool) -> None:
     """Raise for the first run that `pdseg run` would refuse. `here`: they use our devices."""
     for run in runs:
         with blaming(f"run {describe(run.values)}"):
             if here:
                 device_of(run.config)
-            set_up(run.config, scenes[run.config.dataset.name])
+            set_up(run.config, sources[data_key(run.config)])
 
 
 def _identity(config: RunConfig, swept: Collection[str]) -> str:

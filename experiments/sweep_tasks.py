@@ -10,11 +10,11 @@ import threadpoolctl
 
 from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.atomic import atomic_write
-from pdseg.data_scripts.scene import Scene
 from pdseg.experiments import run_folder
 from pdseg.experiments.run import StoppedError, execute
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import set_up
+from pdseg.experiments.sources import Source
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def failure(error: BaseException) -> Outcome:
 
 
 def run_in_place(
-    config: RunConfig, scene: Scene, folder: Path, asked_to_stop: Callable[[], bool]
+    config: RunConfig, source: Source, folder: Path, asked_to_stop: Callable[[], bool]
 ) -> Outcome:
     def watch(*_: object) -> None:
         if asked_to_stop():
@@ -45,7 +45,7 @@ def run_in_place(
     try:
         watch()
         with threadpoolctl.threadpool_limits(config.threads, "blas"):
-            execute(set_up(config, scene), scene, folder, watch)
+            execute(set_up(config, source), folder, watch)
     except (Exception, SystemExit) as error:  # a user's network may raise anything
         return failure(error)
     return Outcome()
@@ -53,7 +53,7 @@ def run_in_place(
 
 def run_in_copy(
     config: RunConfig,
-    scene: Scene,
+    source: Source,
     name: str,
     files: dict[str, bytes],
     asked_to_stop: Callable[[], bool],
@@ -61,7 +61,7 @@ def run_in_copy(
     with tempfile.TemporaryDirectory(prefix="pdseg-") as scratch:
         folder = Path(scratch) / name
         unpack(files, folder, config)
-        outcome = run_in_place(config, scene, folder, asked_to_stop)
+        outcome = run_in_place(config, source, folder, asked_to_stop)
         files = {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
         return replace(outcome, files=files, error=outcome.error.replace(str(folder), name))
 

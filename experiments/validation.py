@@ -51,4 +51,6 @@ def settings_of(
         for name, parameter in inspect.signature(kind).parameters.items()
         if name not in given
     }
-    return validated(create_model(path, __base__=Section, **fields), values, path).model_dump()
+    return validated(create_model(path, __base__=Section, **fields), values, path).model_dump(
+        mode="json"
+    )

@@ -10,3 +10,6 @@ defaults:
 
 cube: true
 steps: 300
+when:
+  preset=paper network=hyperbolic: {network: {width: 12, layers: 24, step: 0.2, ends: paper}}
+  preset=paper network=resnet: {network: {width: 12, layers: 24, ends: paper}}

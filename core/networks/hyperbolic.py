@@ -77,3 +77,6 @@ class Hyperbolic(nn.Module):
 
             return CompiledGrid(state)
         return Grid(state, size)
+
+
+COMPONENT = Hyperbolic

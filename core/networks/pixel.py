@@ -44,3 +44,6 @@ class PixelNet(nn.Module):
         # On a matrix, Linear returns no view, so the in-place ReLU costs autograd no copy.
         logits: Tensor = self.layers(pixels.flatten(0, -2))
         return logits.view(*pixels.shape[:-1], logits.shape[1]).movedim(-1, 1).contiguous()
+
+
+COMPONENT = PixelNet

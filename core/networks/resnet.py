@@ -44,3 +44,6 @@ class ResNet(nn.Module):
         for layer in self.layers:
             state = state - layer(state).relu_()
         return self.ends.logits(state)
+
+
+COMPONENT = ResNet

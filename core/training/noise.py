@@ -1,5 +1,7 @@
 """Gaussian noise for a network's input, at the cost of one addition."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -31,3 +33,10 @@ class Noise:
         torch.add(source[:, :end].view(shape), draws, out=target[:, :end].view(shape))
         torch.add(source[:, end:], draws[:, 0, :rest], out=target[:, end:])
         return self._buffer
+
+    def up_to(self, x: Tensor, deviation: float) -> Tensor:
+        """`x` with a draw for every value, at a variance that is uniform up to `deviation`²."""
+        if not deviation:
+            return x
+        scale = deviation * math.sqrt(torch.rand((), generator=self.generator))
+        return x.add(torch.randn(x.shape, generator=self.generator).to(x.device), alpha=scale)

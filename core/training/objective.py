@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.metrics import most_likely
-from pdseg.core.problem import UNLABELLED, Sample
+from pdseg.core.problem import UNLABELLED, Problem, Sample, some
 from pdseg.core.sets import Points
 from pdseg.core.smoothing import gaussian
 from pdseg.core.training.enforcement import Enforcement
@@ -30,6 +31,10 @@ class Stage:
     """α times the penalty for being outside the sets."""
     points: float = 0.0
     """Cross-entropy on the annotated pixels: the mean over classes of each class's mean."""
+    masks: float = 0.0
+    """Cross-entropy on the annotated pixels, each with the same weight: for whole masks."""
+    guess: float = 0.0
+    """Cross-entropy against the starting map that the objective's `guess` makes."""
     background: float = 0.0
     """Cross-entropy of the whole study area, taken for class 0. It is off where class 0 has points.
 
@@ -41,10 +46,14 @@ class Stage:
     """The sum of the squares of the network's weights, without its biases."""
     noise: float = 0.0
     """The deviation of Gaussian noise that is added to the network's input."""
+    noise_up_to: float = 0.0
+    """The same for noise that is part of the task: each image draws its variance, up to this²."""
+    flips: Sequence[int] = ()
+    """The axes along which the network's input is mirrored, each time with chance ½."""
 
     def __post_init__(self) -> None:
-        check_at_least(0, **vars(self))
-        if not (self.prior or self.points or self.self_training):
+        check_at_least(0, **{key: value for key, value in vars(self).items() if key != "flips"})
+        if not (self.prior or self.points or self.masks or self.guess or self.self_training):
             raise InputError("it has nothing to learn from; give prior or points a weight")
 
 
@@ -55,13 +64,21 @@ class Objective(nn.Module):
     SMOOTHING = 0.6  # pixels; more would erase roads and ditches
 
     def __init__(
-        self, stages: Sequence[Stage], steps: int, enforcement: Enforcement, schedule: AlphaSchedule
+        self,
+        stages: Sequence[Stage],
+        steps: int,
+        enforcement: Enforcement,
+        schedule: AlphaSchedule,
+        guess: Callable[[Sample], Tensor] | None = None,
     ) -> None:
         super().__init__()
         shares = list(accumulate(stage.share for stage in stages))
         if not any(shares):
             raise InputError("the objective needs a stage with a share above 0")
-        self.stages, self.steps = stages, steps
+        if guess is None and any(stage.guess for stage in stages):
+            raise InputError("the objective weighs a guess, but the config has none")
+        self.stages, self.steps, self.guess = stages, steps, guess
+        self._guesses: dict[str, Tensor] = {}
         self.ends = [round(steps * share / shares[-1]) for share in shares]
         self.enforcement, self.schedule = enforcement, schedule
         self._pseudo_labels: dict[str, tuple[int, Tensor]] = {}
@@ -69,19 +86,28 @@ class Objective(nn.Module):
     def stage(self, step: int) -> Stage:
         return next(stage for stage, end in zip(self.stages, self.ends, strict=True) if step < end)
 
-    def check(self, sample: Sample) -> None:
-        """Raise if training on `sample` could learn nothing, or would ignore one of its sets."""
-        self.enforcement.check(sample)
-        parts = (part for prior in sample.priors.values() for part in prior.parts)
-        one_class = sample.clicks[1].bincount().count_nonzero() < 2
-        if one_class and all(isinstance(part, Points) for part in parts):
-            raise InputError(
-                "points of one class and no prior fit a map that is all that class; "
-                "add an area, such as constraints.area.lower=0.2 constraints.area.upper=0.4"
-            )
+    def check(self, problem: Problem) -> None:
+        """Raise if training could learn nothing, or would ignore one of the sets."""
+        for sample in some(problem, 4):
+            self.enforcement.check(sample)
+            for axis in (axis for stage in self.stages for axis in stage.flips):
+                if not 0 <= axis < sample.valid.ndim:
+                    raise InputError(f"the objective flips axis {axis}, which the data lacks")
+        classes: set[int] = set()
+        for sample in problem:
+            classes.update(sample.clicks[1].unique().tolist())
+            parts = (part for prior in sample.priors.values() for part in prior.parts)
+            if len(classes) > 1 or not all(isinstance(part, Points) for part in parts):
+                return
+        raise InputError(
+            "points of one class and no prior fit a map that is all that class; "
+            "add an area, such as constraints.area.lower=0.2 constraints.area.upper=0.4"
+        )
 
     def prepare(self, step: int, sample: Sample, predict: Callable[[Sample], Tensor]) -> None:
         """Renew the sample's pseudo-labels from `predict`, if they are due."""
+        if self.guess and self.stage(step).guess and sample.id not in self._guesses:
+            self._guesses[sample.id] = self.guess(sample)
         due = self._pseudo_labels.get(sample.id, (0,))[0]
         if self.stage(step).self_training and step >= due:
             labels = most_likely(gaussian(predict(sample), self.SMOOTHING, sample.valid))
@@ -95,12 +121,19 @@ class Objective(nn.Module):
         stage = self.stage(step)
         logarithms = logits.log_softmax(0)
         loss = logits[:0].sum()  # zero, yet part of the graph
-        where, classes = sample.clicks
-        if stage.points and len(where):
+        if stage.points and len(sample.clicks[0]):
+            where, classes = sample.clicks
             counts = classes.bincount()
             terms = logarithms.flatten(1)[classes, where] / counts[classes]
             loss = loss - stage.points * terms.sum() / counts.count_nonzero()
-        if stage.background and not (classes == 0).any():
+        if stage.masks:
+            known = F.nll_loss(logarithms[None], sample.labels[None], ignore_index=UNLABELLED)
+            loss = loss + stage.masks * known
+        if stage.guess:
+            loss = loss - stage.guess * _mean(
+                (self._guesses[sample.id] * logarithms).sum(0), sample
+            )
+        if stage.background and not (sample.clicks[1] == 0).any():
             loss = loss - stage.background * _mean(logarithms[0], sample)
         if stage.self_training:
             labels = self._pseudo_labels[sample.id][1].to(logits.device)
@@ -109,7 +142,7 @@ class Objective(nn.Module):
             weights = (weight for weight in network.parameters() if weight.ndim > 1)
             loss = loss + stage.ridge * sum(weight.square().sum() for weight in weights)
         alpha = stage.prior * self.schedule.alpha(step, sample.pixels)
-        if alpha:
+        if alpha and sample.sets:
             penalty = self.enforcement(logarithms.exp(), sample, step / self.steps)
             self.schedule.observe(penalty.item(), sample.pixels)
             loss = loss + alpha * penalty

@@ -1,8 +1,9 @@
 """The one trainer."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -10,9 +11,10 @@ from torch import Tensor
 
 from pdseg.core.errors import PdsegError
 from pdseg.core.model import Model
-from pdseg.core.problem import UNLABELLED, Problem, Sample
+from pdseg.core.problem import Problem, Sample
+from pdseg.core.training.inputs import Inputs
 from pdseg.core.training.noise import Noise
-from pdseg.core.training.objective import Objective
+from pdseg.core.training.objective import Objective, Stage
 
 
 class DivergedError(PdsegError):
@@ -56,16 +58,7 @@ class Trainer:
     ) -> None:
         self.model, self.objective, self.optimizer, self.decay = model, objective, optimizer, decay
         self.device = next(model.parameters()).device
-        self.samples = [sample.to(self.device) for sample in problem]
-        self.inputs = {
-            sample.id: model.features(sample.image, sample.valid) for sample in self.samples
-        }
-        # A network that sees one pixel at a time need not be run outside the study area.
-        self._excerpts = {
-            sample.id: self._excerpt(sample)
-            for sample in self.samples
-            if getattr(model.network, "halo", None) == 0 and not sample.study_area.all()
-        }
+        self.problem, self.inputs = problem, Inputs(model, problem, self.device)
         self.batch_size = min(batch_size, len(problem))
         self.generator = torch.Generator().manual_seed(seed)
         self.done = 0
@@ -86,14 +79,19 @@ class Trainer:
             group["lr"] = lr
         self.optimizer.zero_grad()
         loss = alpha = 0.0
-        for sample in self._next_batch():  # one at a time, as they may differ in size
+        batch = self._next_batch()
+        for sample in batch:
             self.objective.prepare(self.done, sample, self.probabilities)
-            self.model.train()
-            logits = self._training_logits(sample)
-            term, weight = self.objective(self.done, logits, sample, self.model.network)
-            (term / self.batch_size).backward()
-            loss += term.item() / self.batch_size
-            alpha += weight / self.batch_size
+        self.model.train()
+        for _, group in groupby(batch, lambda sample: sample.valid.shape):
+            samples, terms = list(group), []
+            for logits, sample in zip(self._training_logits(samples), samples, strict=True):
+                term, weight = self.objective(self.done, logits, sample, self.model.network)
+                terms.append(term / self.batch_size)
+                alpha += weight / self.batch_size
+            total = torch.stack(terms).sum()
+            torch.autograd.backward(total)
+            loss += total.item()
         if not math.isfinite(loss):
             raise DivergedError(self.done + 1)
         self.optimizer.step()
@@ -102,36 +100,51 @@ class Trainer:
 
     @torch.no_grad()
     def probabilities(self, sample: Sample) -> Tensor:
-        """What the model now predicts for one of `samples`."""
+        """What the model now predicts for a sample, of the problem or not."""
         self.model.eval()
-        return self._logits(self.inputs[sample.id]).softmax(0)
+        return self._logits(self.inputs.of(sample)[None], sample.valid.shape)[0].softmax(0)
 
-    def _training_logits(self, sample: Sample) -> Tensor:
-        deviation = self.objective.stage(self.done).noise
-        if sample.id not in self._excerpts:
-            return self._logits(self._noise(self.inputs[sample.id], deviation))
-        where, features = self._excerpts[sample.id]
-        logits = self._logits(self._noise(features, deviation)).flatten(1)
-        whole = logits.new_zeros(len(logits), sample.valid.numel()).index_copy(1, where, logits)
-        return whole.view(len(logits), *sample.valid.shape)
+    def _training_logits(self, samples: list[Sample]) -> Sequence[Tensor]:
+        """The logits of samples of one shape, from inputs with the stage's noise and flips."""
+        stage, shape = self.objective.stage(self.done), samples[0].valid.shape
+        if len(samples) == 1 and (excerpt := self.inputs.excerpt(samples[0])) is not None:
+            where, x = excerpt
+            logits = self._logits(self._noisy(x, stage)[None], x.shape[1:])[0].flatten(1)
+            whole = logits.new_zeros(len(logits), shape.numel()).index_copy(1, where, logits)
+            return [whole.view(-1, *shape)]
+        if len(samples) == 1 and not stage.flips:
+            x = self._noisy(self.inputs.of(samples[0]), stage)
+            return [self._logits(x[None], shape).squeeze(0)]
+        # The logits are flipped back, so that labels, sets and warm starts stay as they are.
+        flips = [
+            [
+                axis - len(shape)
+                for axis in stage.flips
+                if torch.rand((), generator=self.generator) < 0.5
+            ]
+            for _ in samples
+        ]
+        inputs = [
+            self._noisy(self.inputs.of(sample), stage).flip(axes)
+            for sample, axes in zip(samples, flips, strict=True)
+        ]
+        batch = self._logits(torch.stack(inputs), shape)
+        return [logits.flip(axes) for logits, axes in zip(batch, flips, strict=True)]
 
-    def _excerpt(self, sample: Sample) -> tuple[Tensor, Tensor]:
-        """The flat indices and the features of the pixels that the objective looks at."""
-        where = (sample.study_area | (sample.labels != UNLABELLED)).flatten().nonzero()[:, 0]
-        features = self.inputs[sample.id].flatten(1)[:, where]
-        return where, features.view(*features.shape, *[1] * (sample.valid.ndim - 1))
+    def _noisy(self, x: Tensor, stage: Stage) -> Tensor:
+        return self._noise.up_to(self._noise(x, stage.noise), stage.noise_up_to)
 
-    def _logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.model.network(features[None])[0]
+    def _logits(self, inputs: Tensor, shape: Sequence[int]) -> Tensor:
+        logits = self.model.logits(inputs, shape)
         if not logits.detach().sum().isfinite():
             raise DivergedError(min(self.done + 1, self.steps))
         return logits
 
     def _next_batch(self) -> list[Sample]:
         if len(self._queue) < self.batch_size:
-            self._queue += torch.randperm(len(self.samples), generator=self.generator).tolist()
+            self._queue += torch.randperm(len(self.problem), generator=self.generator).tolist()
         batch, self._queue = self._queue[: self.batch_size], self._queue[self.batch_size :]
-        return [self.samples[index] for index in batch]
+        return [self.inputs.sample(index) for index in batch]
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next steps depend on. As in torch, it shares tensors with the trainer."""

@@ -57,7 +57,7 @@ def test_points_of_one_class_need_a_prior():
     objective = Objective([Stage(points=1)], 1, enforcement.Distance(), Constant())
     for named in ({}, {1: {"points": sample.sets[1]["points"]}}):
         with pytest.raises(InputError, match="add an area"):
-            objective.check(replace(sample, sets=named))
+            objective.check([replace(sample, sets=named)])
 
 
 def test_the_papers_schedule():

@@ -1,58 +1,14 @@
-"""Fixed maps from a file's values to a network's input. `fit` takes their statistics from data."""
+"""The bands at several scales."""
 
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pdseg.core.checks import check_at_least
-from pdseg.core.errors import InputError
+from pdseg.core.features.base import Features
+from pdseg.core.features.standardised import Standardised, shift, spread
 from pdseg.core.smoothing import Diffusion, gaussian, reach, typical_contrast
-
-
-class Features(nn.Module):
-    """Maps (dates × bands, *spatial) to (channels, *spatial). The result is 0 without data."""
-
-    channels: int
-    halo = 0
-    """How many pixels it looks to each side."""
-
-    def __init__(self, bands: int, dates: int) -> None:
-        super().__init__()
-        self.bands, self.dates = bands, dates
-
-    def fit(self, image: Tensor, valid: Tensor) -> None:
-        raise NotImplementedError
-
-    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def forward(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
-        if len(image) != self.bands * self.dates:
-            raise InputError(
-                f"the model takes {self.dates} date(s) of {self.bands} band(s), "
-                f"not an image of shape {tuple(image.shape)}"
-            )
-        return self.transform(image.float(), image.isfinite().all(0) if valid is None else valid)
-
-
-class Standardised(Features):
-    """Each band of each date, with mean 0 and deviation 1 over the pixels that hold data."""
-
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, bands: int, dates: int) -> None:
-        super().__init__(bands, dates)
-        self.channels = bands * dates
-        self.register_buffer("mean", torch.zeros(self.channels))
-        self.register_buffer("deviation", torch.ones(self.channels))
-
-    def fit(self, image: Tensor, valid: Tensor) -> None:
-        self.deviation, self.mean = _spread(image[:, valid])
-
-    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        return torch.where(valid, _shift(image, self.mean, self.deviation), 0)
 
 
 class MultiScale(Features):
@@ -109,7 +65,7 @@ class MultiScale(Features):
         self.edge = self.EDGE * typical_contrast(gaussian(base, self.SCALES[1][0], valid), valid)
         means, deviations = [], []
         for group, size, rescaled in self._groups(base, valid):
-            deviation, mean = _spread(group[:, valid])
+            deviation, mean = spread(group[:, valid])
             pooled = deviation.square().mean().sqrt() if rescaled else deviation.new_ones(())
             means.append(mean)
             deviations.append((pooled / size).expand_as(mean))
@@ -120,7 +76,7 @@ class MultiScale(Features):
         done = 0
         for group, _, _ in self._groups(self._base(image, valid), valid):
             rows = slice(done, done := done + len(group))
-            result[rows] = _shift(group, self.mean[rows], self.deviation[rows])
+            result[rows] = shift(group, self.mean[rows], self.deviation[rows])
         return result.masked_fill_(~valid, 0)
 
     def _by_band(self, x: Tensor) -> Tensor:
@@ -170,18 +126,10 @@ class MultiScale(Features):
                 yield base, size
 
 
-def _spread(values: Tensor) -> tuple[Tensor, Tensor]:
-    """The deviation and the mean of each row. A row that is constant gets deviation 1."""
-    deviation, mean = torch.std_mean(values, 1, correction=0)
-    return torch.where(deviation > 1e-6 * mean.abs(), deviation, 1), mean
-
-
-def _shift(x: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
-    shape = (-1, *[1] * (x.ndim - 1))
-    return (x - mean.view(shape)).div_(deviation.view(shape))
-
-
 def _covariance(values: Tensor) -> Tensor:
     """The second moments of the rows, in float64."""
     values = values.double()
     return values @ values.T / max(values.shape[1], 1)
+
+
+COMPONENT = MultiScale

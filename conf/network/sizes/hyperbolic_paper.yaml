@@ -1,4 +1,0 @@
-width: 12
-layers: 24
-step: 0.2
-ends: paper

@@ -1,3 +1,0 @@
-width: 12
-layers: 24
-ends: paper

@@ -1,0 +1,2 @@
+# Clicks on class 1 of one scene, and bounds on its area
+name: clicks

@@ -1,0 +1,73 @@
+"""Clicks on one scene, and bounds on the area of class 1."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError
+from pdseg.core.problem import UNLABELLED
+from pdseg.data_scripts.scene import NODATA
+from pdseg.experiments.job import Case, Job, sample_of
+from pdseg.experiments.protocols import SIMULATED, draw_pixels
+from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.sources import Source
+
+
+@dataclass(frozen=True)
+class Clicks:
+    """Where truth is partial, its pixels are the study area."""
+
+    clicks: int = 20
+    lower: float = 0.735
+    """The lower bound on class 1's area, as a multiple of the true area."""
+    upper: float = 1.324
+    every_class: bool = False
+    """Whether each class gets so many clicks, and not class 1 alone."""
+    held_out: int = 0
+    """How many of each class's clicks validate, and do not train."""
+
+    def __post_init__(self) -> None:
+        check_at_least(0, lower=self.lower, upper=self.upper, held_out=self.held_out)
+        check_at_least(self.held_out + 1, clicks=self.clicks)
+        if self.lower > self.upper:
+            raise InputError(f"lower ({self.lower}) is above upper ({self.upper}); swap them")
+
+    def __call__(self, source: Source, config: RunConfig) -> Job:
+        scene = source.scene()
+        truth = torch.from_numpy(scene.truth)
+        known = sample_of(scene).valid & (truth != NODATA)
+        labels, held_out = torch.full((2, *truth.shape), UNLABELLED)
+        kept = self.clicks - self.held_out
+        for index in range(len(scene.class_names)) if self.every_class else [1]:
+            seed = config.seed if index == 1 else [config.seed, index + 1]
+            drawn = draw_pixels(known & (truth == index), self.clicks, seed, f"class {index}")
+            labels.view(-1)[drawn[:kept]] = held_out.view(-1)[drawn[kept:]] = index
+        share = int((known & (truth == 1)).sum()) / int(known.sum())
+        tree = {name: self._bounded(entry, share) for name, entry in config.constraints.items()}
+        sample = sample_of(scene, labels, tree, known)
+        story = (
+            f"A map of “{scene.class_names[1]}” from {kept} clicks on "
+            f"{'each class' if self.every_class else 'it'}. "
+            "The user is simulated: clicks were drawn from the truth before training."
+        )
+        return Job([sample], [Case(scene, sample, held_out if self.held_out else None)], story)
+
+    def _bounded(self, entry: Any, share: float, index: int = 1) -> Any:
+        """`entry` with numbers for its simulated bounds. Class 0 gets what class 1 leaves."""
+        if not isinstance(entry, Mapping):
+            return entry
+        index = entry.get("class", index)
+        low, high = (min(factor * share, 1.0) for factor in (self.lower, self.upper))
+        bounds = {"lower": low, "upper": high} if index else {"lower": 1 - high, "upper": 1 - low}
+        return {
+            key: bounds[key]
+            if key in bounds and value == SIMULATED
+            else self._bounded(value, share, index)
+            for key, value in entry.items()
+        }
+
+
+COMPONENT = Clicks
