@@ -1,0 +1,2 @@
+# A random forest on the same clicks and features, and the area if there is one
+name: forest

@@ -1,0 +1,2 @@
+# Differencing of two dates and Otsu's threshold, with no labels
+name: otsu

@@ -1,0 +1,2 @@
+# No prior: the clicks alone, on two classes or more
+{}
