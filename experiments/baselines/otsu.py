@@ -1,11 +1,8 @@
 """Change detection with no labels: differencing and Otsu's threshold."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
-from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features import Standardised
 from pdseg.core.model import Model
@@ -14,15 +11,14 @@ from pdseg.core.smoothing import gaussian
 from pdseg.experiments.baselines import Baseline, Predict
 
 
-@dataclass(frozen=True)
 class Differencing(Baseline):
-    """One band is taken for radar, and gives the log-ratio; more give the change vector's length."""
+    """One band is taken for radar and gives the log-ratio; more give a change vector's length."""
 
-    smoothing: float = 1.0
-    """The deviation of a Gaussian, in pixels."""
+    # The deviations of the smoothing, in pixels, that score best on the catalogue's scenes.
+    RADAR, OPTICAL = 1.7, 1.0
 
-    def __post_init__(self) -> None:
-        check_at_least(0, smoothing=self.smoothing)
+    def __init__(self) -> None:
+        """It has no settings."""
 
     def check(self, problem: Problem, model: Model) -> None:
         if model.features.dates != 2 or len(model.class_names) != 2:
@@ -32,14 +28,16 @@ class Differencing(Baseline):
         return self._predict
 
     def _predict(self, sample: Sample) -> Tensor:
-        image = sample.image.clamp(min=0).log1p()
-        if len(image) > 2:
-            features = Standardised(len(image) // 2, 2)
+        if len(sample.image) == 2:
+            log_ratio = sample.image.clamp(min=0).log1p().diff(dim=0)
+            length = gaussian(log_ratio, self.RADAR, sample.valid)[0].abs()
+        else:
+            features = Standardised(len(sample.image) // 2, 2)
             features.fit_to([sample])
-            image = features(sample.image, sample.valid)
-        before, after = image.chunk(2)
-        length = gaussian(after - before, self.smoothing, sample.valid).square().sum(0).sqrt()
-        changed = length > otsu(length[sample.study_area])
+            before, after = features(sample.image, sample.valid).chunk(2)
+            length = (after - before).square().sum(0, True).sqrt()
+            length = gaussian(length, self.OPTICAL, sample.valid)[0]
+        changed = length > otsu(length[sample.valid])
         return torch.stack([~changed, changed]).float()
 
 

@@ -1,0 +1,55 @@
+"""The ways of enforcing an area, with equal tuning: accuracy and time on five real scenes.
+
+Each takes the best of the same four values of α on one seed, and is then scored on three others.
+
+python -m benchmarks.enforcement
+"""
+
+from statistics import fmean
+
+from benchmarks.runs import SCENES, metrics_of, print_header, print_row
+
+METHODS = ("distance", "sum_of_distances", "size_penalty", "log_barrier")
+ALPHAS = {method: (1, 10, 100, 1000) for method in METHODS}
+# The barrier acts inside the bounds too, so its useful weights are smaller.
+ALPHAS["log_barrier"] = (0.001, 0.01, 0.1, 1)
+TUNING, SCORING = [10], range(3)
+
+
+def runs(method, alpha, seeds):
+    """For each scene, the metrics of each seed."""
+    overrides = (
+        f"enforcement={method}",
+        "schedule=constant",
+        "schedule.per_pixel=true",
+        f"schedule.alpha={alpha}",
+    )
+    return [
+        [metrics_of("hyperspectral", f"dataset={scene}", f"seed={s}", *overrides) for s in seeds]
+        for scene in SCENES
+    ]
+
+
+def mean(scenes, key):
+    return fmean(run[key] for seeds in scenes for run in seeds)
+
+
+def main():
+    print_header("enforcement", "IoU at each α tried", "α", *SCENES, "mean", "worst", "seconds")
+    for method in METHODS:
+        tried = {alpha: mean(runs(method, alpha, TUNING), "iou") for alpha in ALPHAS[method]}
+        alpha = max(tried, key=tried.get)
+        scenes = runs(method, alpha, SCORING)
+        print_row(
+            method,
+            ", ".join(f"{iou:.2f}" for iou in tried.values()),
+            alpha,
+            *(f"{mean([seeds], 'iou'):.3f}" for seeds in scenes),
+            f"{mean(scenes, 'iou'):.3f}",
+            f"{min(run['iou'] for seeds in scenes for run in seeds):.2f}",
+            f"{mean(scenes, 'seconds'):.2f}",
+        )
+
+
+if __name__ == "__main__":
+    main()

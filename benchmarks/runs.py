@@ -1,0 +1,41 @@
+"""Whole runs in this process, for the benchmarks that tabulate them."""
+
+import functools
+import json
+import tempfile
+from pathlib import Path
+
+from pdseg.experiments.components import completed
+from pdseg.experiments.compose import compose
+from pdseg.experiments.loading import load_source
+from pdseg.experiments.run import execute
+from pdseg.experiments.setup import set_up
+
+SCENES = ("ottawa", "yellow_river_a", "san_francisco", "taizhou", "indian_pines")
+
+_merged = {}
+
+
+@functools.cache
+def _source(dataset):
+    return load_source(json.loads(dataset))
+
+
+def setup_of(experiment, *overrides):
+    config = completed(compose(experiment, overrides, merged=_merged))
+    return set_up(config, _source(json.dumps(config.dataset)))
+
+
+def metrics_of(experiment, *overrides):
+    """Curves are logged only at the ends, which changes no result."""
+    with tempfile.TemporaryDirectory() as folder:
+        return execute(setup_of(experiment, "log_every=100000", *overrides), Path(folder))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*titles):
+    print_row(*titles)
+    print("|" + "---|" * len(titles))

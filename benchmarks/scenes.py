@@ -1,0 +1,42 @@
+"""The IoU of `pdseg run hyperspectral` and its variants on five real scenes: mean (worst seed).
+
+python -m benchmarks.scenes [ROW ...]
+"""
+
+import sys
+from statistics import fmean
+
+from benchmarks.runs import SCENES, metrics_of, print_header, print_row
+
+SEEDS = range(5)
+ROWS = {
+    "default": "",
+    "bounds 0.9 to 1.6": "simulate.lower=0.9 simulate.upper=1.6",
+    "bounds 0.6 to 1.1": "simulate.lower=0.6 simulate.upper=1.1",
+    "no distance term": "schedule=constant schedule.alpha=0",
+    "hyperbolic": "network=hyperbolic",
+    "resnet": "network=resnet",
+    "the paper's loss": (
+        "preset=paper cube=false network.layers=6 optimizer=adam optimizer.lr=0.01 steps=100"
+    ),
+    "forest, same clicks and area": "baseline=forest",
+}
+
+
+def main():
+    print_header("", *SCENES, "mean")
+    for name in sys.argv[1:] or ROWS:
+        scores = [
+            [
+                metrics_of("hyperspectral", f"dataset={scene}", f"seed={seed}", *ROWS[name].split())
+                for seed in SEEDS
+            ]
+            for scene in SCENES
+        ]
+        ious = [[run["iou"] for run in runs] for runs in scores]
+        cells = (f"{fmean(each):.3f} ({min(each):.2f})" for each in ious)
+        print_row(name, *cells, f"{fmean(map(fmean, ious)):.3f}")
+
+
+if __name__ == "__main__":
+    main()
