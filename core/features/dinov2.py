@@ -1,0 +1,130 @@
+"""What a frozen, pretrained transformer sees in each patch of a photo."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Sequence
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError
+from pdseg.core.features import backbone
+from pdseg.core.features.base import Features
+from pdseg.core.problem import Sample
+
+MOST_SIZE = 2048  # pixels; attention takes time with the fourth power of it
+ROOM = 1 << 28  # bytes of remembered patches
+
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of the pretraining's inputs
+
+# Shared by the features of one backbone while any exists, so a model and its reloaded copy run
+# the transformer once for each image.
+_MEMORIES: WeakValueDictionary[Path, OrderedDict[bytes, Tensor]] = WeakValueDictionary()
+
+
+class DINOv2(Features):
+    """The principal components of DINOv2's patch tokens (Oquab and others, arXiv 2304.07193).
+
+    `model` is a name on the model hub or a folder. The transformer sees the image with its long
+    side at `size`, and gives a vector for every 14 × 14 pixels. The components keep their relative
+    sizes, and have a mean square of 1. The transformer's weights are no part of the state.
+    """
+
+    halo = None
+
+    levels: Tensor
+    mean: Tensor
+    mixing: Tensor
+    fingerprint: Tensor
+
+    def __init__(
+        self,
+        bands: int,
+        dates: int,
+        model: str = "facebook/dinov2-small",
+        size: int = 448,
+        components: int = 64,
+    ) -> None:
+        super().__init__(bands, dates)
+        check_at_least(1, size=size, components=components)
+        if size > MOST_SIZE:
+            raise InputError(f"size is {size}; the limit is {MOST_SIZE}")
+        if bands not in (1, 3):
+            raise InputError(f"DINOv2 takes grey or RGB images, not {bands} bands")
+        self.folder, self.size = backbone.folder_of(model), size
+        transformer = backbone.load(self.folder, torch.device("cpu"))
+        width = transformer.config.hidden_size
+        self.kept = min(components, width)
+        self.channels = dates * self.kept
+        self._memory = _MEMORIES.setdefault(self.folder, OrderedDict())
+        self.register_buffer("levels", torch.tensor([0.0, 255.0]))
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("mixing", torch.eye(self.kept, width))
+        self.register_buffer("fingerprint", transformer.layernorm.weight.detach().clone())
+
+    def fit_to(self, samples: Sequence[Sample]) -> None:
+        self._fit([(sample.image, sample.valid) for sample in samples])
+
+    def fit(self, image: Tensor, valid: Tensor) -> None:
+        self._fit([(image, valid)])
+
+    def _fit(self, images: list[tuple[Tensor, Tensor]]) -> None:
+        ends = torch.stack([torch.stack(image[:, valid].aminmax()) for image, valid in images])
+        black, white = min(float(ends.min()), 0), float(ends.max())
+        self.levels = torch.tensor([black, white if white > black else black + 1])
+        rows = torch.cat(
+            [
+                tokens[_covered(valid, tokens.shape[:2])]
+                for image, valid in images
+                for tokens in self.tokens(image, valid)
+            ]
+        ).double()
+        centred = rows - rows.mean(0)
+        variances, axes = torch.linalg.eigh(centred.T @ centred / len(rows))
+        axes = axes.T.flip(0)[: self.kept]
+        signs = axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()  # eigh's are arbitrary
+        scale = variances[-self.kept :].mean().clamp(min=1e-6).rsqrt()
+        self.mean, self.mixing = rows.mean(0).float(), (signs * scale * axes).float()
+
+    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
+        dates = [(tokens - self.mean) @ self.mixing.T for tokens in self.tokens(image, valid)]
+        x = torch.cat(dates, -1).movedim(-1, 0).contiguous()
+        return x * _covered(valid, x.shape[1:])
+
+    def tokens(self, image: Tensor, valid: Tensor) -> list[Tensor]:
+        """The transformer's output for each date, as (patch row, patch column, width)."""
+        if valid.ndim != 2:
+            raise InputError("DINOv2 takes 2-D images, not volumes")
+        black, white = self.levels.tolist()
+        scaled = (image.float() - black) / (white - black)
+        return [self._look(date.expand(3, -1, -1), valid) for date in scaled.chunk(self.dates)]
+
+    @torch.no_grad()
+    def _look(self, rgb: Tensor, valid: Tensor) -> Tensor:
+        transformer = backbone.load(self.folder, rgb.device)
+        if not torch.equal(transformer.layernorm.weight.cpu(), self.fingerprint.cpu()):
+            raise InputError(f"the weights in {self.folder} are not those that the run began with")
+        patch = transformer.config.patch_size
+        grid = [max(1, round(side * self.size / max(valid.shape) / patch)) for side in valid.shape]
+        mean, deviation = rgb.new_tensor([_MEAN, _DEVIATION])[..., None, None]
+        x = torch.where(valid, (rgb - mean) / deviation, 0)[None]
+        x = F.interpolate(x, [patch * side for side in grid], mode="bicubic", antialias=True)
+        key = hashlib.sha256(bytes(str(grid), "ascii") + x.cpu().numpy().tobytes()).digest()
+        if key not in self._memory:
+            self._memory[key] = transformer(x).last_hidden_state[0, 1:].unflatten(0, grid).cpu()
+        tokens = self._memory[key]
+        while len(self._memory) * tokens.nbytes > ROOM:
+            self._memory.popitem()  # the newest: in rounds over many images, the rest stay of use
+        return tokens.to(rgb.device)
+
+
+def _covered(valid: Tensor, grid: Sequence[int]) -> Tensor:
+    """The patches that hold any data."""
+    return F.adaptive_avg_pool2d(valid[None].float(), (grid[0], grid[1]))[0] > 0
+
+
+COMPONENT = DINOv2
