@@ -32,7 +32,7 @@ def list_data_sets() -> None:
         folder = store.locate(dataset)
         if folder is None:
             place = "missing"
-        elif dataset.origin is None:
+        elif dataset.embedded:
             place = "embedded"
         else:
             place = "cached" if folder == store.cache_folder() / dataset.folder else "PDSEG_DATA"

@@ -7,13 +7,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.download import copy_limited
+from pdseg.data_scripts.reading import listed
 
 ARCHIVES = (".zip", ".whl")
+
+
+class NotFoundError(InputError):
+    """Some of the files are not among the sources."""
 
 
 @dataclass(frozen=True)
@@ -22,29 +27,38 @@ class _Candidate:
     """Its path, or its archive's path and its own within that."""
     open: Callable[[], IO[bytes]]
 
-    @property
-    def name(self) -> str:
-        return self.place.replace("\\", "/").rpartition("/")[2]
-
 
 def gather(
-    files: Mapping[str, str | None], sources: Sequence[Path], folder: Path
+    files: Mapping[str, str | None],
+    sources: Sequence[Path],
+    folder: Path,
+    renamed: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """Copy the named files, in any letter case, into `folder`, and say where each was found.
 
     `files` gives each name's checksum, which decides between namesakes. No other file is read,
     and no path in an archive decides where anything is written.
+
+    A name such as `images/a.png` stands for an `a` with any suffix in a folder `images`. `renamed`
+    gives our names of such folders and stems by the origin's, in lower case.
     """
+
+    def keys(place: str) -> tuple[str, str]:
+        path = PurePosixPath(place.replace("\\", "/").lower())
+        parts = ((renamed or {}).get(part, part) for part in (path.parent.name, path.stem))
+        return path.name, "/".join(parts)
+
     with ExitStack() as archives:
-        found: dict[str, list[_Candidate]] = {name.lower(): [] for name in files}
+        found: dict[str, list[_Candidate]] = {name: [] for name in files}
+        wanted = {keys(name)["/" in name]: found[name] for name in files}
         for source in sources:
             for candidate in _candidates(source, archives):
-                found.get(candidate.name.lower(), []).append(candidate)
-        if missing := [name for name in files if not found[name.lower()]]:
-            raise InputError(f"no {', '.join(missing)} in {', '.join(map(str, sources))}")
+                for key in keys(candidate.place):
+                    wanted.get(key, []).append(candidate)
+        if missing := [name for name in files if not found[name]]:
+            raise NotFoundError(f"no {listed(missing)} in {', '.join(map(str, sources))}")
         return {
-            name: _copy_one(found[name.lower()], pinned, folder / name)
-            for name, pinned in files.items()
+            name: _copy_one(found[name], pinned, folder / name) for name, pinned in files.items()
         }
 
 
@@ -73,6 +87,7 @@ def _candidates(source: Path, archives: ExitStack) -> Iterator[_Candidate]:
 
 def _copy_one(namesakes: list[_Candidate], pinned: str | None, path: Path) -> str:
     places = {}
+    path.parent.mkdir(exist_ok=True)
     for candidate in namesakes:
         try:
             with candidate.open() as stream:

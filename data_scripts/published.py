@@ -1,12 +1,15 @@
 """How the files of each published data set make a scene."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pdseg.data_scripts.rasters import UnreadableError, read_raster, size_text
+from pdseg.data_scripts.basin import AQUIFER
+from pdseg.data_scripts.rasters import Layer, open_raster, read_raster
+from pdseg.data_scripts.reading import UnreadableError, size_text
 from pdseg.data_scripts.scene import CHANGE, NODATA, Scene
 
 SOYBEAN = (10, 11, 12)
@@ -41,6 +44,22 @@ def hermiston(file: Path) -> Scene:
     crop = np.s_[1:152:2, :200:2, :240:2]
     earlier, later = (_read(file, shape, date)[crop].copy() for date in ("T1", "T2"))
     return _scene(later, earlier, _mask(file, shape[1:], "Binary")[crop[1:]], CHANGE, (11, 6, 1))
+
+
+def arizona(aquifer: Path, geology: Path, *amounts: Path) -> Scene:
+    """The state is where the aquifer map has data. In it, no geology is a unit of its own, 0."""
+    truth, valid = open_raster(Layer(aquifer, categorical=True, nodata=NODATA)).read()
+    if not np.isin(truth[0][valid], (0, 1)).all():
+        raise UnreadableError(aquifer, f"should hold 0, 1 and, outside the area, {NODATA}")
+    layers = []
+    for path in (*amounts, geology):
+        values, held = open_raster(Layer(path, categorical=path == geology)).read()
+        if values.shape != truth.shape:
+            sizes = f"{size_text(values.shape)}, and {aquifer.name} {size_text(truth.shape)}"
+            raise UnreadableError(path, f"is {sizes}; put them on one grid")
+        layers.append(np.where(held, values[0], 0 if path == geology else np.nan))
+    scene = _scene(np.where(valid, layers, np.nan), None, truth[0], AQUIFER, (0, 1, len(amounts)))
+    return replace(scene, categorical=(len(amounts),))
 
 
 def _read(

@@ -10,10 +10,10 @@ import platformdirs
 
 from pdseg.core.errors import InputError, PdsegError
 from pdseg.data_scripts.atomic import commit
-from pdseg.data_scripts.dataset import DataSet
+from pdseg.data_scripts.dataset import DataSet, fingerprint
 from pdseg.data_scripts.download import Progress, fetch
-from pdseg.data_scripts.gather import checksum, gather
-from pdseg.data_scripts.rasters import UnreadableError
+from pdseg.data_scripts.gather import checksum
+from pdseg.data_scripts.reading import UnreadableError, listed
 
 
 def cache_folder() -> Path:
@@ -22,7 +22,7 @@ def cache_folder() -> Path:
 
 def locate(dataset: DataSet) -> Path | None:
     """The first folder that has all of the files: in the package, PDSEG_DATA or the cache."""
-    if dataset.origin is None:
+    if dataset.embedded:
         return Path(__file__).parent / dataset.folder
     own = os.environ.get("PDSEG_DATA")
     for root in [Path(own).expanduser(), cache_folder()] if own else [cache_folder()]:
@@ -34,40 +34,45 @@ def locate(dataset: DataSet) -> Path | None:
 
 def download(dataset: DataSet, progress: Progress | None = None) -> Path:
     """Download the files into the cache folder, if they match their checksums and load."""
-    assert dataset.origin is not None
     with _staging(dataset) as stage:
-        if dataset.origin.endswith("/"):
+        if dataset.origins[0].endswith("/"):
             for name in dataset.files:
-                fetch(dataset.origin + name, stage / name, progress)
+                fetch(dataset.origins[0] + name, stage / name, progress)
         else:
-            archive = stage / dataset.origin.rpartition("/")[2]
-            fetch(dataset.origin, archive, progress)
-            gather(dataset.files, [archive], stage)
+            archives = [stage / origin.rpartition("/")[2] for origin in dataset.origins]
+            for origin, archive in zip(dataset.origins, archives, strict=True):
+                fetch(origin, archive, progress)
+            dataset.gather(dataset.files, archives, stage)
         if altered := _altered(dataset, stage):
             raise InputError(f"the checksum of {', '.join(altered)} is not the published one")
-        dataset.read(stage)
+        found = fingerprint(dataset.read(stage))
+        if not all(dataset.files.values()) and dataset.pixels not in (None, found):
+            raise InputError("its files are not the published data")
     return cache_folder() / dataset.folder
 
 
 def add(dataset: DataSet, sources: Sequence[Path]) -> Path:
     """Copy the files out of `sources` into the cache folder, if they load as the right scene."""
     with _staging(dataset) as stage:
-        places = gather(dataset.files, sources, stage)
+        places = dataset.gather(dataset.files, sources, stage)
         try:
-            scene = dataset.read(stage)
+            found = fingerprint(dataset.read(stage))
         except UnreadableError as error:
             # The file that would not load may be sound, and its header or its twin be wrong.
             altered = _altered(dataset, stage)
-            if altered and error.path.name not in altered:
-                raise _not_published(altered, places) from error
-            raise InputError(f"{places[error.path.name]}: {error.cause}") from error
-        if dataset.pixels not in (None, scene.digest()):
-            raise _not_published(_altered(dataset, stage), places)
+            name = error.path.absolute().relative_to(stage.absolute()).as_posix()
+            if altered and name not in altered:
+                raise _not_published([places[each] for each in altered]) from error
+            raise InputError(f"{places[name]}: {error.cause}") from error
+        if dataset.pixels not in (None, found) and (
+            (altered := _altered(dataset, stage)) or not all(dataset.files.values())
+        ):
+            raise _not_published([places[name] for name in altered] or sources)
     return cache_folder() / dataset.folder
 
 
-def _not_published(names: list[str], places: dict[str, str]) -> InputError:
-    return InputError(f"{', '.join(places[name] for name in names)}: not the published data")
+def _not_published(places: Sequence[str | Path]) -> InputError:
+    return InputError(f"{listed(places)}: not the published data")
 
 
 def _altered(dataset: DataSet, folder: Path) -> list[str]:
@@ -91,8 +96,8 @@ def _staging(dataset: DataSet) -> Iterator[Path]:
             except InputError as error:  # the user never sees this folder
                 error.args = (str(error).replace(f"{stage}{os.sep}", ""),)
                 raise
-            (cache / dataset.folder).mkdir(parents=True, exist_ok=True)
             for name in dataset.files:
+                (cache / dataset.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 commit(stage / name, cache / dataset.folder / name)
     except OSError as error:
         raise PdsegError(

@@ -24,7 +24,9 @@ def test_the_list_is_the_default_and_writes_nothing(monkeypatch):
     result = data()
     assert (result.exit_code, result.stdout) == (0, data("list").stdout)
     assert "simulated" in result.stdout.splitlines()[0]
-    assert places() == dict.fromkeys(catalogue.CATALOGUE, "missing") | {"farmland": "embedded"}
+    assert places() == dict.fromkeys(catalogue.CATALOGUE, "missing") | dict.fromkeys(
+        ["farmland", "basin"], "embedded"
+    )
     assert not store.cache_folder().exists()
 
 

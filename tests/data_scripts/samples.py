@@ -49,7 +49,7 @@ def register_toy(monkeypatch, origin="http://127.0.0.1/unused/"):
         folder="toys/toy",
         files={name: hashlib.sha256(data).hexdigest() for name, data in FILES.items()},
         reader=published.sar_pair,
-        origin=origin,
+        origins=(origin,),
         pixels=SCENE.digest(),
     )
     monkeypatch.setitem(catalogue.CATALOGUE, "toy", dataset)

@@ -87,7 +87,9 @@ def test_hermiston_downloads_and_is_cropped_as_in_the_paper(server, tmp_path, ve
     changed = np.random.default_rng(0).integers(0, 2, (307, 241), dtype=np.uint8)
     file = simulated_hermiston(tmp_path / MAT, changed, version)
     server.files["all.zip"] = zipped({f"Sets/{MAT}": file.read_bytes(), "Sets/China.mat": b""})
-    catalogue.CATALOGUE["hermiston"] = dataclasses.replace(HERMISTON, origin=server.url + "all.zip")
+    catalogue.CATALOGUE["hermiston"] = dataclasses.replace(
+        HERMISTON, origins=(server.url + "all.zip",)
+    )
     scene = catalogue.load("hermiston")
     band, row, column = np.ogrid[:76, :100, :120]
     expected = 2 * row + 3 * 2 * column + 7 * (2 * band + 1)

@@ -59,8 +59,8 @@ def test_files_saved_again_with_the_same_pixels_are_accepted(given):
     ("changes", "cause"),
     [
         ({"toy_gt.bmp": None}, "no toy_gt.bmp in .*my files;"),
-        ({"toy_2.bmp": b""}, "my files/toy_2.bmp: not a whole BMP"),
-        ({"toy_2.bmp": FILES["toy_2.bmp"][:-500]}, "my files/toy_2.bmp: not a whole BMP"),
+        ({"toy_2.bmp": b""}, "my files/toy_2.bmp: not a whole"),
+        ({"toy_2.bmp": FILES["toy_2.bmp"][:-500]}, "my files/toy_2.bmp: not a whole"),
         ({"toy_2.bmp": bmp(BEFORE[:9])}, "my files/toy_2.bmp: its image is 1×9×270"),
         ({"toy_1.bmp": bmp(BEFORE[:9])}, "my files/toy_1.bmp: not the published data"),
         ({"toy_2.bmp": FILES["toy_1.bmp"]}, "my files/toy_2.bmp: not the published data"),

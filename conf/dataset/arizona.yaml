@@ -1,0 +1,2 @@
+# Arizona: principal aquifers, from four layers and a geological map
+name: arizona

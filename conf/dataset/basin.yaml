@@ -1,0 +1,2 @@
+# Basin: a simulated landscape with an aquifer
+name: basin

@@ -1,0 +1,3 @@
+# Your folder of images and masks: dataset.path=DIR
+name: folder
+path: null

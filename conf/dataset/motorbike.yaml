@@ -1,0 +1,2 @@
+# Motorbike: the paper's photo, with no mask
+name: motorbike

@@ -1,0 +1,2 @@
+# Zebra: the paper's photo, with no mask
+name: zebra
