@@ -10,7 +10,7 @@ from statistics import fmean
 from benchmarks.runs import SCENES, metrics_of, print_header, print_row
 
 METHODS = ("distance", "sum_of_distances", "size_penalty", "log_barrier")
-ALPHAS = {method: (1, 10, 100, 1000) for method in METHODS}
+ALPHAS = dict.fromkeys(METHODS, (1, 10, 100, 1000))
 # The barrier acts inside the bounds too, so its useful weights are smaller.
 ALPHAS["log_barrier"] = (0.001, 0.01, 0.1, 1)
 TUNING, SCORING = [10], range(3)

@@ -51,6 +51,12 @@ class Collection(Sequence[Scene]):
     """Many scenes with the same bands and classes, read when asked for. It can be pickled."""
 
     names: Sequence[str]
+    training: int | None = None
+    """How many scenes, from the first, train in the data set's own split, if it has one."""
+
+    def carried(self) -> "Collection":
+        """The same scenes, for a machine that does not see this one's files."""
+        return self
 
     @abstractmethod
     def digest(self) -> str:

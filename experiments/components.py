@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules, resolve_name
 from typing import Any, cast
 
@@ -100,6 +101,8 @@ def complete(group: str, component: Component) -> Component:
     if group == "dataset" and isinstance(name, str) and name in CATALOGUE:
         item = settings_of(_listed, settings, group)["item"]
         return {"name": name} if item is None else {"name": name, "item": str(item)}
+    if group == "dataset" and isinstance(path := settings.get("path"), str):
+        settings["path"] = str(Path(path).expanduser().absolute())  # so that it resumes anywhere
     kind = look_up(group, name)
     return {"name": name, **settings_of(kind, settings, group, _FROM_DATA.get(group, ()))}
 
