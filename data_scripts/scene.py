@@ -54,10 +54,6 @@ class Collection(Sequence[Scene]):
     training: int | None = None
     """How many scenes, from the first, train in the data set's own split, if it has one."""
 
-    def carried(self) -> "Collection":
-        """The same scenes, for a machine that does not see this one's files."""
-        return self
-
     @abstractmethod
     def digest(self) -> str:
         """A short hash of the content."""

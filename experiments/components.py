@@ -1,7 +1,7 @@
 """The names that a config can use for features, networks and the parts of training."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -22,9 +22,20 @@ from pdseg.experiments.validation import settings_of
 Optimizer = tuple[torch.optim.Optimizer, Callable[[int, int], float]]
 
 
-def _adam(parameters: Iterable[nn.Parameter], lr: float, decay: str = "constant") -> Optimizer:
+def _adam(
+    parameters: Iterable[nn.Parameter],
+    lr: float,
+    decay: str = "constant",
+    drops: Sequence[float] = (),
+) -> Optimizer:
+    """`drops` are the shares of the steps after which the rate falls tenfold."""
     check_at_least(0, lr=lr)
-    return torch.optim.Adam(parameters, lr, fused=True), _decay(decay)
+    smooth = _decay(decay)
+
+    def dropping(step: int, steps: int) -> float:
+        return smooth(step, steps) * 0.1 ** sum(step >= round(share * steps) for share in drops)
+
+    return torch.optim.Adam(parameters, lr, fused=True), dropping
 
 
 def _sgd(
@@ -68,7 +79,8 @@ TABLES: dict[str, dict[str, Callable[..., Any]]] = {
 _FROM_DATA = {
     "features": {"bands", "dates", "categories", "spacing"},
     "network": {"in_channels", "classes", "dims"},
-    "guess": {"seed"},
+    "guess": {"seed", "features"},
+    "baseline": {"guess"},
     "optimizer": {"parameters"},
 }
 

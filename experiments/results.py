@@ -19,6 +19,7 @@ from pdseg.data_scripts.atomic import atomic_write
 from pdseg.data_scripts.masks import write_mask
 from pdseg.experiments import run_folder, scoring
 from pdseg.experiments.baselines import Predict
+from pdseg.experiments.history import log_scores
 from pdseg.experiments.job import Case
 from pdseg.experiments.run_report import Shown, run_report
 from pdseg.experiments.setup import Setup, device_of
@@ -56,6 +57,8 @@ def write_results(
     }
     if job.single and first.valid.ndim == 2:
         write_mask(folder / run_folder.MASK, shown[0].mask)
+    if not trained:
+        log_scores(folder, setup.config.flat(), measured)
     _write_arrays(folder / run_folder.RESULTS, setup, shown, curves)
     page = run_report(setup.config, setup.source, job.story, shown, curves, metrics)
     run_folder.write_text(folder / run_folder.REPORT, page)

@@ -74,11 +74,12 @@ def set_up(config: RunConfig, source: Source) -> Setup:
     model = build_model(description, own)
     if own is not None:
         _try_network(model, job.problem[0])
-    objective = _objective(config)
-    baseline = construct("baseline", config.baseline) if config.baseline else None
-    if baseline is None:
+    objective = _objective(config, model)
+    baseline = None
+    if config.baseline is None:
         objective.check(job.problem)
     else:
+        baseline = construct("baseline", config.baseline, guess=objective.guess)
         with blaming("baseline"):
             baseline.check(job.problem, model)
     construct("optimizer", config.optimizer, parameters=model.parameters())  # to check its settings
@@ -111,7 +112,7 @@ def _describe(scene: Scene, config: RunConfig) -> Description:
     )
 
 
-def _objective(config: RunConfig) -> Objective:
+def _objective(config: RunConfig, model: Model) -> Objective:
     stages = []
     for name, stage in config.objective.items():
         with blaming(f"objective.{name}"):
@@ -121,7 +122,9 @@ def _objective(config: RunConfig) -> Objective:
         config.steps,
         construct("enforcement", config.enforcement),
         construct("schedule", config.schedule),
-        construct("guess", config.guess, seed=config.seed) if config.guess else None,
+        construct("guess", config.guess, seed=config.seed, features=model.features)
+        if config.guess
+        else None,
     )
 
 

@@ -10,3 +10,5 @@ paired:
       {simulate.every_class: true, simulate.held_out: 5, constraints: none, objective: points}
     forest, both classes: {simulate.every_class: true, constraints: none, baseline: forest}
     differencing and Otsu: {baseline: otsu}
+exclude:
+  - {dataset: indian_pines, method: differencing and Otsu}  # it has one date

@@ -90,6 +90,8 @@ class Objective(nn.Module):
         """Raise if training could learn nothing, or would ignore one of the sets."""
         for sample in some(problem, 4):
             self.enforcement.check(sample)
+            if check := getattr(self.guess, "check", None):
+                check(sample)
             for axis in (axis for stage in self.stages for axis in stage.flips):
                 if not 0 <= axis < sample.valid.ndim:
                     raise InputError(f"the objective flips axis {axis}, which the data lacks")
