@@ -1,6 +1,6 @@
 """`pdseg sweep` and `pdseg report`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,9 +15,17 @@ if TYPE_CHECKING:
     from pdseg.experiments.comparison import Result
     from pdseg.experiments.engines import Engine
     from pdseg.experiments.sources import Source
-    from pdseg.experiments.sweep_plan import Plan
+    from pdseg.experiments.sweep_plan import Plan, Run
 
 MOST_ROWS = 100  # of the table in the terminal
+
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs", "-j", metavar="N", min=1, help="Runs at once; by default one a core or GPU."
+    ),
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 
 def sweep(
@@ -29,15 +37,8 @@ def sweep(
         ),
     ] = "default",
     overrides: Overrides = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            "--jobs", "-j", metavar="N", min=1, help="Runs at once; by default one a core or GPU."
-        ),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and list the runs, and start none.")
     ] = False,
@@ -56,15 +57,11 @@ def sweep(
     grid = sweep_grid.expand(experiment, overrides, folders)
 
     from pdseg.experiments import comparison_report, sweep_plan
-    from pdseg.experiments.engine_dask import DaskEngine
-    from pdseg.experiments.sweep import local_engine
+    from pdseg.experiments.sweep import engine_for
 
     plan = sweep_plan.plan(Path(experiment).stem, sweep_plan.configs_of(grid, folders, trust or []))
     comparison_report.check_ours(plan.folder, comparison_report.SWEEP)
-    engine: Engine = local_engine(plan, jobs)  # it starts nothing until it gets a run
-    if scheduler is not None and plan.missing and not dry_run:
-        engine = DaskEngine(scheduler, jobs)
-    with closing(engine):
+    with closing(engine_for(plan.runs, jobs, None if dry_run else scheduler)) as engine:
         sources = _checked(plan, here=scheduler is None)
         _announce(plan, listed=dry_run)
         if not dry_run:
@@ -126,39 +123,52 @@ def _announce(plan: "Plan", listed: bool) -> None:
 
 
 def _run(plan: "Plan", sources: dict[str, "Source"], engine: "Engine") -> None:
-    from pdseg.cli.progress import bar
     from pdseg.experiments import comparison_report, run_folder
+
+    def conclude(results: list["Result"]) -> None:
+        comparison_report.write_comparison(
+            plan.folder, f"Sweep {plan.name}", results, comparison_report.SWEEP
+        )
+        _show(results, plan.folder)
+
+    with run_folder.locked(plan.folder):
+        work_through(plan.runs, sources, engine, conclude)
+
+
+def work_through(
+    runs: Sequence["Run"],
+    sources: dict[str, "Source"],
+    engine: "Engine",
+    conclude: Callable[[list["Result"]], None],
+) -> None:
+    """Do the missing runs under a progress bar, and raise if any is still missing.
+
+    However it ends, `conclude` gets a result for each run.
+    """
+    from pdseg.cli.progress import bar
     from pdseg.experiments.checkpoints import stop_requests
     from pdseg.experiments.comparison import describe, printable
     from pdseg.experiments.sweep import results_before, run_missing
 
-    results, bars = results_before(plan), bar()
-    task = bars.add_task("", total=len(results), completed=len(results) - len(plan.missing))
+    results, bars = results_before(runs), bar()
+    task = bars.add_task("", total=len(runs), completed=sum(run.finished for run in runs))
 
     def busy(count: int) -> None:
         doing = f"{count} running" if count else "" if bars.finished else "waiting for a worker"
         bars.update(task, description="stopping (Ctrl-C again: at once)" if signals else doing)
 
-    with run_folder.locked(plan.folder), stop_requests() as signals:
+    with stop_requests() as signals:
         try:
             with bars:
-                for index, result in run_missing(
-                    plan, sources, engine, lambda: bool(signals), busy
-                ):
-                    results[index] = result
-                    bars.advance(task, result.status != "unfinished")
-                    iou = result.measures.get("iou")
-                    news = result.error or ("stopped" if iou is None else f"IoU {iou:.3f}")
-                    data = " on simulated data" if result.simulated and iou is not None else ""
-                    line = printable(f"{describe(result.values)}: {news}{data}")
+                for place, run in run_missing(runs, sources, engine, lambda: bool(signals), busy):
+                    results[place] = run
+                    bars.advance(task, run.status != "unfinished")
+                    line = printable(f"{describe(run.values)}: {run.news}")
                     bars.console.out(line, highlight=False)
                 busy(0)
         finally:
             engine.close()
-            comparison_report.write_comparison(
-                plan.folder, f"Sweep {plan.name}", results, comparison_report.SWEEP
-            )
-    _show(results, plan.folder)
+            conclude(results)
     for run in results:
         if run.error:
             typer.echo(printable(f"Failed: {run.folder}: {run.error}"), err=True)

@@ -18,7 +18,15 @@ from pdseg.experiments.schema import RunConfig
 
 Value = str | float
 
-MEASURES = ("iou", "dice", "area", "distance", "seconds")
+MEASURES = {
+    "iou": ("IoU", ".3f"),
+    "dice": ("Dice", ".3f"),
+    "accuracy": ("accuracy", ".3f"),
+    "area": ("area", ".1%"),
+    "distance": ("distance", ".3g"),
+    "seconds": ("seconds", ".1f"),
+}
+"""The title and format of the measures that tables show."""
 ABSENT = "–"
 """The value of a key that a run does not have."""
 
@@ -32,7 +40,24 @@ class Result:
     status: str
     """done, failed or unfinished."""
     measures: Mapping[str, float] = field(default_factory=dict)
+    """Every number of metrics.json."""
     error: str = ""
+
+    @property
+    def news(self) -> str:
+        """How it ended, in a few words."""
+        if self.status != "done":
+            return self.error or "stopped"
+        if (measure := leading([self])) is None:
+            return "done"
+        title, form = MEASURES[measure]
+        return f"{title} {self.measures[measure]:{form}}{' on simulated data' * self.simulated}"
+
+
+def leading(results: Iterable[Result]) -> str | None:
+    """The measure to compare by: IoU or, where there is no truth, the area."""
+    present = {name for run in results for name in run.measures}
+    return next((name for name in ("iou", "area") if name in present), None)
 
 
 def read_result(
@@ -45,7 +70,8 @@ def read_result(
             metrics = run_folder.read_metrics(folder)
         except InputError as fault:
             return Result(folder, values, simulated, "failed", error=str(fault))
-        measures = {name: metrics[name] for name in MEASURES if _is_number(metrics.get(name))}
+        del metrics["format_version"]
+        measures = {name: value for name, value in metrics.items() if _is_number(value)}
         simulated |= metrics.get("simulated_data") is True
         return Result(folder, values, simulated, "done", measures)
     return Result(folder, values, simulated, "failed" if error else "unfinished", error=error)
@@ -142,15 +168,18 @@ def spread(runs: Iterable[Result], measure: str) -> tuple[float, float | None] |
 def table(results: Sequence[Result]) -> list[list[str]]:
     """A header, and for each setting a row of means and deviations over its finished seeds."""
     keys = keys_of(results)
-    rows = [[*map(printable, keys), "runs", "IoU", "Dice", "area", "distance", "seconds"]]
+    shown = [name for name in MEASURES if any(name in run.measures for run in results)]
+    rows = [[*map(printable, keys), "runs", *(MEASURES[name][0] for name in shown)]]
     for values, runs in grouped(results, keys).items():
         done = sum(run.status == "done" for run in runs)
         row = [*map(str, values), str(done) if done == len(runs) else f"{done} of {len(runs)}"]
-        for measure, form in zip(MEASURES, (".3f", ".3f", ".1%", ".3g", ".1f"), strict=True):
-            numbers = [format(n, form) for n in spread(runs, measure) or () if n is not None]
-            row.append(" ± ".join(numbers) or ABSENT)
-        rows.append(row)
+        rows.append(row + [plus_minus(runs, name, MEASURES[name][1]) for name in shown])
     return rows
+
+
+def plus_minus(runs: Iterable[Result], measure: str, form: str) -> str:
+    numbers = [format(number, form) for number in spread(runs, measure) or () if number is not None]
+    return " ± ".join(numbers) or ABSENT
 
 
 def caption(results: Sequence[Result]) -> str:

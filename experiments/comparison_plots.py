@@ -1,4 +1,4 @@
-"""IoU against one key."""
+"""A measure against one key."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pdseg.experiments.comparison import Result, Value, grouped, keys_of, spread
+from pdseg.experiments.comparison import MEASURES, Result, Value, grouped, keys_of, spread
 from pdseg.experiments.pages import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -15,9 +15,9 @@ MARKERS = "osD^vPX*"
 MOST_TICKS = 12
 
 
-def plot(results: Sequence[Result], key: str) -> Figure | None:
+def plot(results: Sequence[Result], key: str, measure: str) -> Figure | None:
     """One line for each setting of the other keys, or None if there is nothing to compare."""
-    done = [run for run in results if "iou" in run.measures]
+    done = [run for run in results if measure in run.measures]
     values = [value for (value,) in grouped(done, [key])]
     if len(values) < 2:
         return None
@@ -29,7 +29,7 @@ def plot(results: Sequence[Result], key: str) -> Figure | None:
     places = _numbers(axes, values) if numeric else _categories(axes, values)
     for index, (name, runs) in enumerate(lines.items()):
         points = sorted(
-            (places[value], *(spread(each, "iou") or ()))
+            (places[value], *(spread(each, measure) or ()))
             for (value,), each in grouped(runs, [key]).items()
         )
         x, mean, deviation = np.array(points, float).T  # NaN where one run has no deviation
@@ -45,7 +45,7 @@ def plot(results: Sequence[Result], key: str) -> Figure | None:
     low, high = axes.get_ylim()
     axes.set_ylim(max(low, -0.01), min(high, 1.01))
     axes.set_xlabel(_short(key))
-    axes.set_ylabel("IoU")
+    axes.set_ylabel(MEASURES[measure][0])
     axes.grid(axis="y", color="0.9")
     axes.spines[["top", "right"]].set_visible(False)
     over = ", ".join(pooled if key == "seed" else ["seeds", *pooled])

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.atomic import atomic_write
 from pdseg.experiments import comparison, pages, run_folder
-from pdseg.experiments.comparison import MEASURES, Result
+from pdseg.experiments.comparison import ABSENT, MEASURES, Result
 from pdseg.experiments.comparison_plots import plot
 
 SUMMARY = "summary.csv"
@@ -35,13 +35,14 @@ def write_comparison(folder: Path, title: str, results: Sequence[Result], mark: 
     """`folder` has passed `check_ours`."""
     (folder / mark).touch()
     run_folder.write_text(folder / SUMMARY, summary(results, folder))
-    plots = _write_plots(folder, results, folder / mark)
+    measure = comparison.leading(results) or "iou"
     page = pages.render(
         "comparison.html",
         heading=title,
         table=comparison.table(results),
         caption=comparison.caption(results),
-        plots=plots,
+        measure=MEASURES[measure][0],
+        plots=_write_plots(folder, results, measure, folder / mark),
         runs=[
             (run, comparison.describe(run.values), quote(os.fsencode(_place(run, folder))))
             for run in results
@@ -52,13 +53,15 @@ def write_comparison(folder: Path, title: str, results: Sequence[Result], mark: 
 
 def summary(results: Sequence[Result], folder: Path) -> str:
     keys = [*comparison.keys_of(results), "seed"]
-    rows: list[list[object]] = [[*keys, "status", *MEASURES, "simulated", "folder", "error"]]
+    measures = dict.fromkeys([*MEASURES, *(name for run in results for name in run.measures)])
+    titles = [f"{name} (measured)" if name in keys else name for name in measures]
+    rows: list[list[object]] = [[*keys, "status", *titles, "simulated", "folder", "error"]]
     for run in results:
         rows.append(
             [
-                *(run.values.get(key, "") for key in keys),
+                *("" if run.values[key] == ABSENT else run.values[key] for key in keys),
                 run.status,
-                *(run.measures.get(name, "") for name in MEASURES),
+                *(run.measures.get(name, "") for name in measures),
                 str(run.simulated).lower(),
                 _place(run, folder),
                 run.error,
@@ -81,14 +84,16 @@ def _place(run: Result, folder: Path) -> str:
     return Path(os.path.relpath(run.folder.resolve(), folder.resolve())).as_posix()
 
 
-def _write_plots(folder: Path, results: Sequence[Result], listing: Path) -> dict[str, str]:
+def _write_plots(
+    folder: Path, results: Sequence[Result], measure: str, listing: Path
+) -> dict[str, str]:
     """Replace the plots of last time, and return the new ones by key, for the page."""
     for name in listing.read_text("utf-8").split():
         if name.endswith(".png"):
             (folder / PLOTS / Path(name).name).unlink(missing_ok=True)
     plots, names = {}, []
     for key in [*comparison.keys_of(results), "seed"]:
-        if (figure := plot(results, key)) is None:
+        if (figure := plot(results, key, measure)) is None:
             continue
         (folder / PLOTS).mkdir(exist_ok=True)
         path = folder / PLOTS / f"{comparison.slug(key)}.png"

@@ -15,7 +15,6 @@ from multiprocessing.process import BaseProcess
 from typing import Any, Protocol, TypeVar
 
 import joblib
-import psutil
 import threadpoolctl
 
 from pdseg.core.errors import PdsegError
@@ -93,8 +92,10 @@ def shares(jobs: int | None, tasks: int, gpus: int = 0, widest: int = 1) -> list
     """
     import torch
 
+    from pdseg.core.networks.memory import total_memory
+
     cores = joblib.cpu_count()  # it heeds the affinity and a container's quota
-    jobs = jobs or min(gpus or cores // widest, psutil.virtual_memory().total // WORKER_MEMORY)
+    jobs = jobs or min(gpus or cores // widest, total_memory(torch.device("cpu")) // WORKER_MEMORY)
     jobs = max(1, min(jobs, tasks))
     threads = max(1, min(cores // jobs, torch.get_num_threads()))
     return [Share(threads, index % gpus if gpus else None) for index in range(jobs)]

@@ -1,5 +1,7 @@
 """A run's curves, kept in memory and mirrored to TensorBoard."""
 
+import hashlib
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,7 +28,9 @@ class History:
         self.rows: list[Row] = []
         self._writer = RecordWriter(file)
         self._write(Event(file_version="brain.Event:2"))
-        self._write(Event(summary=hparams.hparams_pb(settings, trial_id=run.name)))
+        # TensorBoard averages the runs that share an id, and two sweeps may use one folder name.
+        trial = f"{run.name} {hashlib.sha256(repr(settings).encode()).hexdigest()[:6]}"
+        self._write(Event(summary=hparams.hparams_pb(settings, trial_id=trial)))
         for row in rows:
             self.add(row)
 
@@ -47,3 +51,9 @@ class History:
     def _write(self, event: Event) -> None:
         self._writer.write(event.SerializeToString())
         self._writer.flush()
+
+
+def log_scores(folder: Path, settings: Mapping[str, Any], scores: Mapping[str, float]) -> None:
+    """The events of a run that takes no steps, so that TensorBoard lists it beside the others."""
+    with (folder / EVENTS).open("wb") as file:
+        History(file, [{**scores, "step": 0, "time": time.time()}], settings, folder)

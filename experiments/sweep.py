@@ -1,6 +1,6 @@
 """Does the missing runs of a checked plan on an engine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -9,43 +9,47 @@ from functools import partial
 import torch
 
 from pdseg.core.errors import PdsegError
-from pdseg.experiments import run_folder, sweep_tasks
+from pdseg.experiments import parcel, run_folder, sweep_tasks
 from pdseg.experiments.comparison import Result, read_result
+from pdseg.experiments.engine_dask import DaskEngine
 from pdseg.experiments.engines import Engine, LocalEngine, Task, WorkerDiedError, outcomes, shares
 from pdseg.experiments.sources import Source
-from pdseg.experiments.sweep_plan import Plan, Run, data_key
+from pdseg.experiments.sweep_plan import Run, data_key
 from pdseg.experiments.sweep_tasks import Outcome
 
 TRACEBACK = "error.txt"
 
 
-def local_engine(plan: Plan, jobs: int | None) -> LocalEngine:
-    gpus = 0 if all(run.config.device == "cpu" for run in plan.runs) else torch.cuda.device_count()
-    threads = max(run.config.threads or 1 for run in plan.runs)
+def engine_for(runs: Sequence[Run], jobs: int | None, scheduler: str | None = None) -> Engine:
+    """Local workers start when they get their first run. A scheduler must answer now."""
+    if scheduler is not None and not all(run.finished for run in runs):
+        return DaskEngine(scheduler, jobs)
+    gpus = 0 if all(run.config.device == "cpu" for run in runs) else torch.cuda.device_count()
+    threads = max((run.config.threads or 1 for run in runs), default=1)
     # By all the runs, not the missing ones: a repeat then uses as many threads as the first try.
-    return LocalEngine(shares(jobs, len(plan.runs), gpus, threads))
+    return LocalEngine(shares(jobs, len(runs), gpus, threads))
 
 
-def results_before(plan: Plan) -> list[Result]:
+def results_before(runs: Sequence[Run]) -> list[Result]:
     """A result for each run, as it stood when the sweep was planned."""
-    return [read_result(run.folder, run.config, run.values, run.finished) for run in plan.runs]
+    return [read_result(run.folder, run.config, run.values, run.finished) for run in runs]
 
 
 def run_missing(
-    plan: Plan,
+    runs: Sequence[Run],
     sources: dict[str, Source],
     engine: Engine,
     stopping: Callable[[], bool] = lambda: False,
     busy: Callable[[int], None] = lambda count: None,
 ) -> Iterator[tuple[int, Result]]:
-    """Yield each run's place in the plan and its result, as it ends. A failure ends no other."""
+    """Yield each run's place in `runs` and its result, as it ends. A failure ends no other."""
     tasks = (
         (index, _task(run, sources[data_key(run.config)], engine.shares_disk))
-        for index, run in enumerate(plan.runs)
+        for index, run in enumerate(runs)
         if not run.finished
     )
     for index, future in outcomes(engine, tasks, stopping, busy):
-        run = plan.runs[index]
+        run = runs[index]
         outcome = _collect(run, future)
         interrupted = stopping() and (outcome.stopped or future.exception() is not None)
         error = "" if interrupted else outcome.error
@@ -56,7 +60,7 @@ def _task(run: Run, source: Source, shares_disk: bool) -> Task:
     if shares_disk:
         return partial(sweep_tasks.run_in_place, run.config, source, run.folder)
     files = sweep_tasks.pack(run.folder)
-    return partial(sweep_tasks.run_in_copy, run.config, source, run.folder.name, files)
+    return partial(sweep_tasks.run_in_copy, run.config, parcel.wrap(source), run.folder.name, files)
 
 
 def _collect(run: Run, future: Future[Outcome]) -> Outcome:

@@ -32,15 +32,23 @@ class Axis:
 class Grid:
     experiment: str
     axes: dict[str, Axis]
+    exclude: Sequence[Mapping[str, list[Value]]] = ()
 
     def __iter__(self) -> Iterator[tuple[dict[str, Value], list[str]]]:
         """For each combination, the values of the swept keys and all the overrides."""
         for points in itertools.product(*(axis.points for axis in self.axes.values())):
-            chosen = zip(self.axes.items(), points, strict=True)
-            yield (
-                {key: value for (key, axis), (value, _) in chosen if axis.swept},
-                [line for _, lines in points for line in lines],
-            )
+            values = {key: value for key, (value, _) in zip(self.axes, points, strict=True)}
+            if not self.excludes(values):
+                yield (
+                    {key: value for key, value in values.items() if self.axes[key].swept},
+                    [line for _, lines in points for line in lines],
+                )
+
+    def excludes(self, values: Mapping[str, Value]) -> bool:
+        return any(
+            all(values.get(key) in listed for key, listed in entry.items())
+            for entry in self.exclude
+        )
 
 
 class NamedSweep(Section):
@@ -48,8 +56,10 @@ class NamedSweep(Section):
 
     experiment: str
     params: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
-    paired: dict[str, dict[Any, dict[str, Any]]] = {}  # noqa: RUF012
+    paired: dict[str, dict[Any, dict[str, Any] | None]] = {}  # noqa: RUF012
     """Keys that move together: under one name, the settings that each of its values stands for."""
+    exclude: list[dict[str, Any]] = []  # noqa: RUF012
+    """Combinations to leave out. Each gives a value, or a list of them, for some of the keys."""
 
 
 def expand(name: str, overrides: Sequence[str] = (), folders: Sequence[Path] = ()) -> Grid:
@@ -65,12 +75,14 @@ def expand(name: str, overrides: Sequence[str] = (), folders: Sequence[Path] = (
             raise InputError(f"{path}: {error}") from None
     if (count := math.prod(len(axis.points) for axis in grid.axes.values())) > MOST_RUNS:
         raise InputError(f"the sweep has {count:,} runs, and the limit is {MOST_RUNS:,}; split it")
+    if not any(grid):
+        raise InputError(f"the sweep {name} excludes every one of these runs")
     return grid
 
 
 def _sweep_file(name: str, folders: Sequence[Path]) -> Path | None:
     if name.lower().endswith((".yaml", ".yml")):
-        if read_yaml(Path(name)).keys() & {"params", "paired"}:
+        if read_yaml(Path(name)).keys() & {"params", "paired", "exclude"}:
             raise InputError(
                 f"{name} is a named sweep; keep it as DIR/sweep/NAME.yaml, and run "
                 "`pdseg sweep NAME --config-dir DIR`"
@@ -88,15 +100,19 @@ def _sweep_file(name: str, folders: Sequence[Path]) -> Path | None:
 
 def _named(sweep: NamedSweep, given: dict[str, Axis], folders: Sequence[Path]) -> Grid:
     axes = {_key(each): _axis(each, folders) for each in parse(list(_lines(sweep.params)))}
+    known = {key: [value for value, _ in axis.points] for key, axis in axes.items()}
     for name, table in sweep.paired.items():
         if not table:
             raise InputError(f"paired.{name} has no values")
         lines = {
             _label(value): [
-                str(each.input_line) for each in parse(list(_lines(row))) if _key(each) not in given
+                str(each.input_line)
+                for each in parse(list(_lines(row or {}, single=True)))
+                if _key(each) not in given
             ]
             for value, row in table.items()
         }
+        known[name] = list(lines)
         asked = given.get(name) or axes.get(name)
         values = [value for value, _ in asked.points] if asked else list(lines)
         for value in values:
@@ -106,18 +122,34 @@ def _named(sweep: NamedSweep, given: dict[str, Axis], folders: Sequence[Path]) -
         axes.pop(name, None)
         if any(lines.values()):  # or the command line has replaced all that it stands for
             axes[name] = Axis([(value, lines[value]) for value in values], swept=True)
-    return Grid(sweep.experiment, axes | given)
+    return Grid(sweep.experiment, axes | given, [_excluded(each, known) for each in sweep.exclude])
 
 
-def _lines(params: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """YAML as overrides. Text is in Hydra's syntax, and a list is a choice."""
+def _excluded(entry: Mapping[str, Any], known: Mapping[str, list[Value]]) -> dict[str, list[Value]]:
+    if not entry:
+        raise InputError("an entry of exclude is empty")
+    listed = {
+        key: [_label(each) for each in (value if isinstance(value, list) else [value])]
+        for key, value in entry.items()
+    }
+    for key, values in listed.items():
+        if key not in known:
+            raise InputError(f"exclude: {unknown('key', key, known)}")
+        for value in values:
+            if value not in known[key]:
+                raise InputError(f"exclude: {unknown(key, value, map(str, known[key]))}")
+    return listed
+
+
+def _lines(params: Mapping[str, Any], prefix: str = "", single: bool = False) -> Iterator[str]:
+    """YAML as overrides. Text is in Hydra's syntax, and a list is a choice unless `single`."""
     for key, value in params.items():
         if isinstance(value, dict) and value:
-            yield from _lines(value, f"{prefix}{key}.")
-        elif value is None or value == []:
+            yield from _lines(value, f"{prefix}{key}.", single)
+        elif not single and (value is None or value == []):
             raise InputError(f"{prefix}{key} has no value; give one, or 'null' in quotes")
         else:
-            yield f"{prefix}{key}={_written(value)}"
+            yield f"{prefix}{key}={_written(value, nested=single)}"
 
 
 def _written(value: Any, nested: bool = False) -> str:
