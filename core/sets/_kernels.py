@@ -253,6 +253,33 @@ def isotonic(y: Array, lower: Array, upper: Array, valid: Array, out: Array) -> 
 
 
 @_compiled
+def plain_isotonic(y: Array, sign: float, lower: float, upper: float, out: Array) -> None:
+    """`isotonic` of sign·y along the middle of three axes, with the same bounds all over."""
+    totals, sizes = np.empty(y.shape[1] + 1), np.empty(y.shape[1] + 1)
+    totals[0], sizes[0] = -np.inf, 1.0  # a pool that none joins
+    for row in range(y.shape[0]):
+        for column in range(y.shape[2]):
+            line, result = y[row, :, column], out[row, :, column]
+            pools, total, size = 0, sign * line[0], 1.0
+            for i in range(1, line.size):
+                value = sign * line[i]
+                if value * size >= total:
+                    pools += 1
+                    totals[pools], sizes[pools], total, size = total, size, value, 1.0
+                    continue
+                total, size = total + value, size + 1
+                while totals[pools] * size > total * sizes[pools]:
+                    total, size, pools = total + totals[pools], size + sizes[pools], pools - 1
+            totals[pools + 1], sizes[pools + 1], start = total, size, 0
+            for pool in range(1, pools + 2):
+                level = min(max(sign * totals[pool] / sizes[pool], lower), upper)
+                stop = start + int(sizes[pool])
+                for i in range(start, stop):
+                    result[i] = level
+                start = stop
+
+
+@_compiled
 def _denoise(
     y: Array, lower: Array, upper: Array, ends: Array, weight: float, work: Array, x: Array
 ) -> None:
@@ -323,9 +350,19 @@ def _stretches(valid: Array) -> list[tuple[int, slice]]:
 
 @_compiled
 def limit_variation(
-    y: Array, lower: Array, upper: Array, valid: Array, ends: Array, budget: float, out: Array
+    y: Array,
+    lower: Array,
+    upper: Array,
+    valid: Array,
+    ends: Array,
+    budget: float,
+    weights: Array,
+    out: Array,
 ) -> None:
-    """Project each stretch on TV(ends[0], x, ends[1]) ≤ budget within bounds. All is float64."""
+    """Project each stretch on TV(ends[0], x, ends[1]) ≤ budget within bounds. All is float64.
+
+    `weights` has each row's last weight for `_denoise`, or 0, and is updated.
+    """
     work = np.empty((5, 2 * y.shape[1] + 1))
     bracket = np.empty(2)
     out[:] = np.minimum(np.maximum(y, lower), upper)
@@ -340,14 +377,14 @@ def limit_variation(
         for step in range(_STEPS):
             weight = _newton(weight, total - budget, slope, bracket, reach)
             if step == 0:
-                weight = max(weight, last)
+                weight = weights[row] or max(weight, last)
             _denoise(line, low, high, ends, weight, work, x)
             total, slope = _variation(x, low, high, ends)
             if abs(total - budget) <= 1e-12 * (budget + reach) or (
                 slope == 0 and weight > 1e6 * reach * x.size
             ):
                 break
-        last = weight
+        last = weights[row] = weight
 
 
 @_compiled

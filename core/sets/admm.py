@@ -12,6 +12,7 @@ from torch import Tensor
 from pdseg.core.sets.blocks import Block, CompiledBlock, dot
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.operators import Identity
+from pdseg.core.sets.slab import tracking
 from pdseg.core.sets.system import System
 from pdseg.core.sets.terms import Condition, Split, Term
 
@@ -138,5 +139,5 @@ class Iteration:
         x = self.x[0].clone()
         for block in sorted(self.blocks, key=lambda block: not block.term.convex):
             if block.on_x and block.term.operator == Identity():
-                x = block.project(x)
+                x = tracking(block.term.project)(x)
         return x

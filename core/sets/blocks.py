@@ -14,7 +14,7 @@ from pdseg.core.sets.slab import tracking
 from pdseg.core.sets.terms import Term
 
 # A term's penalty ρ is measured in units of 1 / ‖A‖², so that spacing and scale do not matter.
-_FIRST_PENALTY, _FIRST_ROUGH_PENALTY = 1.0, 10.0  # the second is for differences
+_FIRST_PENALTY = {"differences": 10.0, "component": 0.3, "x": 1.0}
 _IDLE_SHARE = 0.1  # of that, for a term that the input already meets
 _LEAST_PENALTY = {"idle": 1e-3, "component": 0.03, "x": 0.5}
 _MOST_PENALTY = 1e9
@@ -50,7 +50,8 @@ class Block:
         self.on_x = self.mix == [(0, 1)]
         self.s = self.image(x).clone(memory_format=torch.contiguous_format)
         self.unit = 1 / max(gram[0] + 4 * max(gram[1:]), 1e-30)
-        self.penalty = self.unit * (_FIRST_ROUGH_PENALTY if any(gram[1:]) else _FIRST_PENALTY)
+        role = "differences" if any(gram[1:]) else "x" if self.on_x else "component"
+        self.penalty = self.unit * _FIRST_PENALTY[role]
 
     def start(self, s: Tensor | None = None, penalty: float | None = None) -> None:
         """Begin at a saved state, or else at A x."""

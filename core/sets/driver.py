@@ -35,7 +35,7 @@ def converge(run: Iteration, tolerance: float, limit: int) -> Outcome:
 
     The squared error is at most the length of a step times that of the path still to go. The rest
     of the path is taken to be in proportion to the steps so far, and longer while the multipliers
-    outrun the point. The constant leaves the true error at about a quarter of the estimate, and
+    outrun the point. The constant leaves the true error at about a fifth of the estimate, and
     below it, on inputs from masks to flat images and for radii from tiny to huge.
     """
     size, count = math.sqrt(dot(run.y, run.y)), 0
@@ -48,7 +48,7 @@ def converge(run: Iteration, tolerance: float, limit: int) -> Outcome:
         primal = sum(move.primal for move in moves) + (shift := run.distance(before)) ** 2
         drift = math.sqrt(sum(move.dual for move in moves) / (primal + 1e-300))
         pace = max(math.sqrt(sum(move.total for move in moves)), shift) / steps
-        error = 0.45 * pace * math.sqrt(count + 10) * min(max(drift, 1), 30)
+        error = 0.7 * pace * math.sqrt(count + 10) * min(max(drift, 1), 30)
         distance = max(run.distance(run.y), _NEGLIGIBLE * size, 1e-30)
         _check_finite(run, error)
         if count > 50 and drift > 3:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import Tensor
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.operators import Difference, Gradient, Identity
-from pdseg.core.sets.terms import Clip, Clipped, Condition, Split, Term
+from pdseg.core.sets.terms import Clip, Clipped, Condition, Projection, Split, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,14 @@ class Isotonic(_Lines):
             raise EmptySetError(names, reason, pixel=tuple(wrong[0].tolist()))
 
     def __call__(self, y: Tensor) -> Tensor:
-        from pdseg.core.sets._kernels import isotonic
+        from pdseg.core.sets._kernels import isotonic, plain_isotonic
 
+        if self.clip.lower.ndim == self.clip.upper.ndim == 0 and self.grid.valid is None:
+            (axis,), x = self.grid.axes, y.new_empty(y.shape)
+            shape = math.prod(y.shape[:axis]), y.shape[axis], -1
+            lines, out = (each.contiguous().view(shape).numpy() for each in (y, x))
+            plain_isotonic(lines, self.sign, float(self.clip.lower), float(self.clip.upper), out)
+            return x
         rows = self._rows(y * self.sign)
         isotonic(rows, *self._rising_limits, rows)
         return self._result(rows).mul_(self.sign)
@@ -95,12 +101,28 @@ class RiseAndFall(_Lines):
             reason = "the bounds make the line through {pixel} rise and fall more than it may"
             raise EmptySetError(names, reason, pixel=self._pixel(row, column))
 
+    def holds(self, x: Tensor, slack: float) -> bool:
+        """Whether `x` lies in the set. That is far quicker to tell than its projection."""
+        from pdseg.core.sets._kernels import least_variation
+
+        if (self.clip(x) - x).abs().max() > slack:
+            return False
+        rows = self._rows(x)
+        return least_variation(rows, rows, self._limits[2], self._ends)[0] <= self._budget + slack
+
+    def tracking(self) -> Projection:
+        """The projection, in which each line's search starts where its last one ended."""
+        return partial(self._project, np.zeros(len(self._limits[2])))
+
     def __call__(self, y: Tensor) -> Tensor:
+        return self.tracking()(y)
+
+    def _project(self, weights: Any, y: Tensor) -> Tensor:
         from pdseg.core.sets._kernels import limit_variation
 
         rows = self._rows(y)
         out = np.empty_like(rows)
-        limit_variation(rows, *self._limits, self._ends, self._budget, out)
+        limit_variation(rows, *self._limits, self._ends, self._budget, weights, out)
         return self._result(out)
 
 
@@ -177,6 +199,12 @@ def _monotone_part(terms: list[Condition], grid: Grid) -> tuple[dict[int, int], 
     for term in terms:
         if (found := direction(term, grid)) and found[0] not in signs:
             signs[found[0]] = found[1]
+        elif (
+            isinstance(term, Term)
+            and isinstance(lines := term.project, Isotonic)
+            and lines.grid.axes[0] not in signs
+        ):
+            signs[lines.grid.axes[0]], clip = lines.sign, clip & lines.clip
         elif (
             isinstance(term, Term)
             and term.operator == Identity()

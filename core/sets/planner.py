@@ -15,7 +15,7 @@ from pdseg.core.sets.blocks import dot
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.driver import LOOSE, SETTLED, Outcome, anneal, converge
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.lines import MonotoneSum
+from pdseg.core.sets.lines import MonotoneSum, RiseAndFall
 from pdseg.core.sets.operators import Identity
 from pdseg.core.sets.selection import Selection
 from pdseg.core.sets.simplify import simplify
@@ -46,7 +46,7 @@ class Plan:
         """Project `y`, which is 0 where it has no data."""
         if isinstance(self.direct, Term):
             return Outcome(self.direct.project(y))
-        if (point := self._shortcut(y)) is not None:
+        if (point := self._shortcut(y, hurried=warm is not None)) is not None:
             return Outcome(point, warm_start=warm)
         run = Iteration(self._problem, y, warm)
         if not all(term.convex for term in self._problem.terms):
@@ -60,11 +60,16 @@ class Plan:
             fine, point=fine.point.to(y.dtype), iterations=outcome.iterations + fine.iterations
         )
 
-    def _shortcut(self, y: Tensor) -> Tensor | None:
-        """The projection, if that is `y` itself or the projection on one of the terms."""
+    def _shortcut(self, y: Tensor, hurried: bool) -> Tensor | None:
+        """The projection, if that is `y` itself or the projection on one of the terms.
+
+        One term seldom mends several, so a `hurried` call does not try that.
+        """
         broken = [each for each in self.conditions if not self._holds(each, y)]
         if not broken:
             return y
+        if hurried and len(broken) > 1:
+            return None
         for term in broken:
             if not isinstance(term, Term) or not term.operator.isometry:
                 continue
@@ -83,6 +88,8 @@ class Plan:
         """Whether `x` is known to meet `condition`, up to rounding."""
         if isinstance(condition, Term):
             image = condition.operator.forward(x)
+            if isinstance(condition.project, RiseAndFall):
+                return condition.project.holds(image, 4 * _ROUNDING * float(image.abs().max()))
             return _near(tracking(condition.project)(image), image, _ROUNDING)
         if x.is_cpu and (pair := MonotoneSum.of(condition, self.grid)):
             return pair.holds(x, _ROUNDING * float(x.abs().max()))
@@ -124,7 +131,7 @@ class Plan:
                 if best.residual <= tolerance:
                     return Outcome(best.point, used, best.residual, found.warm_start)
             stiffness = counted[0].penalty / counted[0].unit
-        if found.residual > tolerance:  # raises if the set stays empty even when made convex
+        if found.residual > tolerance and not run.warm:  # raises if even a convex hull is empty
             self._with(_hull).solve(run.y, None, tolerance, limit)
         return replace(found, iterations=used)
 

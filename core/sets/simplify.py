@@ -10,6 +10,8 @@ from pdseg.core.sets.selection import Selection
 from pdseg.core.sets.slab import Shrink, Slab
 from pdseg.core.sets.terms import Clip, Clipped, Condition, Split, Term
 
+_LONG = 200  # pixels in a line
+
 
 def simplify(conditions: list[Condition], grid: Grid) -> list[Condition]:
     """Conditions with the same intersection. Raises EmptySetError where a merge shows that."""
@@ -30,12 +32,19 @@ def _merge_all(conditions: list[Condition]) -> list[Condition]:
     return [*(term for terms in by_operator.values() for term in _merge(terms)), *splits]
 
 
-def _by_lines(condition: Condition, grid: Grid) -> Condition:
+def _by_lines(condition: Condition, grid: Grid, longer_than: int = 0) -> Condition:
+    """`condition`, with exact projections on lines in place of differences.
+
+    Within a sum, differences make a step cheaper, but need steps in proportion to a line's length.
+    So there only long lines are changed.
+    """
     if isinstance(condition, Split):
         pair = MonotoneSum.of(condition, grid)
-        project = pair and pair.by_lines()
-        return Term(condition.names, project) if project else condition
-    if found := direction(condition, grid):
+        if project := pair and pair.by_lines():
+            return Term(condition.names, project)
+        parts = ([_by_lines(each, grid, _LONG) for each in part] for part in condition.parts)
+        return replace(condition, parts=tuple(parts))
+    if (found := direction(condition, grid)) and grid.shape[found[0]] > longer_than:
         axis, sign = found
         return Term(condition.names, Isotonic(replace(grid, axes=(axis,)), Clip.on(grid), sign))
     return condition

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
+from pdseg.core.sets.lines import RiseAndFall
 from pdseg.core.sets.terms import Clip, Clipped, Lengthwise, Projection
 
 _STEPS = 100  # Newton's method ends in about ten; this bounds the bisection behind it
@@ -120,6 +121,8 @@ def tracking(project: Projection) -> Projection:
     """`project`, in its fastest form for a sequence of inputs that differ little."""
     if isinstance(project, Lengthwise):
         return replace(project, project=tracking(project.project))
+    if isinstance(project, RiseAndFall):
+        return project.tracking()
     if isinstance(project, Slab | Shrink) and project.grid.whole and project.weights.is_cpu:
         return _Tracking(project)
     return project

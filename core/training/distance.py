@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.sets import ConstraintSet, ConvergenceWarning
 from pdseg.core.sets.admm import WarmStart
+from pdseg.core.sets.base import MAX_ITERATIONS, TOLERANCE
+from pdseg.core.sets.checks import check_number, check_whole
 
 _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": torch.mean,
@@ -25,7 +27,10 @@ class DistanceLoss(nn.Module):
     `sets` maps a class, an index along the channel axis, to its set. `reduction` is "mean" or
     "sum" over the batch, or "none" for one value a sample. The loss works in float32 or better,
     whatever autocast is on. `unconverged` counts the projections that stopped short of their
-    tolerance. The count and the warm starts are in the `state_dict`.
+    `tolerance`. The count and the warm starts are in the `state_dict`.
+
+    `warm_iterations` caps a projection that has a warm start. The solver then follows the output
+    from step to step at a fixed cost, and stopping at the cap is counted but gives no warning.
 
     >>> from pdseg.core.sets import Bounds
     >>> DistanceLoss({1: Bounds(0, 0.25)})(torch.full((1, 2, 2, 2), 0.5))
@@ -33,13 +38,22 @@ class DistanceLoss(nn.Module):
     """
 
     def __init__(
-        self, sets: Mapping[int, ConstraintSet] | None = None, reduction: str = "mean"
+        self,
+        sets: Mapping[int, ConstraintSet] | None = None,
+        reduction: str = "mean",
+        *,
+        tolerance: float = TOLERANCE,
+        warm_iterations: int | None = None,
     ) -> None:
         super().__init__()
         if reduction not in _REDUCTIONS:
             raise unknown("reduction", reduction, _REDUCTIONS)
         self.sets = None if sets is None else _checked(sets)
-        self.reduction = reduction
+        self.reduction, self.tolerance, self.warm_iterations = reduction, tolerance, warm_iterations
+        check_number(self, "tolerance", 1e-12, 1)
+        if warm_iterations is not None:
+            check_whole(self, "warm_iterations", 1)
+        self._warned = False
         self.unconverged = 0
         self._warm_starts: dict[str, WarmStart] = {}
 
@@ -115,16 +129,21 @@ class DistanceLoss(nn.Module):
                 )
             key = f"{channel}/{sample_id}"
             output = y[channel : channel + 1]
+            warm = None if sample_id is None else self._warm_starts.get(key)
+            cap = None if warm is None else self.warm_iterations
             solution = prior.solve(
                 output,
                 None if valid is None else valid[None],
-                None if sample_id is None else [self._warm_starts.get(key)],
+                [warm],
+                tolerance=self.tolerance,
+                max_iterations=cap or MAX_ITERATIONS,
             )
             if sample_id is not None and (state := solution.warm_start[0]) is not None:
                 self._warm_starts[key] = state
             if not solution.converged:
                 self.unconverged += 1
-                if self.unconverged == 1:
+                if cap is None and not self._warned:
+                    self._warned = True
                     warnings.warn(
                         f"the projection on {prior} stopped short of its tolerance; "
                         "DistanceLoss.unconverged counts such projections",

@@ -1,11 +1,15 @@
 """Each compiled step against the torch code that it stands in for, and that runs on a GPU."""
 
 import math
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import isotonic_regression
 
 from pdseg.core import sets
 from pdseg.core.sets import admm, blocks, cosine, simplify, system
@@ -64,6 +68,17 @@ def test_line_solvers_agree_with_the_general_iteration(name, monkeypatch):
     assert error(general.points[0], by_lines, y) < 1e-4
 
 
+@given(SEEDS, st.integers(0, 2), st.booleans())
+def test_compiled_pooling_is_scipys(seed, axis, increasing):
+    y = normal(4, 1 + seed % 9, 3, seed=seed).round(decimals=1)
+    lines = np.apply_along_axis(
+        lambda line: isotonic_regression(line, increasing=increasing).x, axis, y.numpy()
+    )
+    for upper in (0.5, torch.full(y.shape, 0.5)):
+        x = (sets.Monotone(axis, increasing) & sets.Bounds(-0.3, upper)).project(y)
+        torch.testing.assert_close(x, torch.from_numpy(lines).clamp(-0.3, 0.5))
+
+
 @given(SEEDS, st.sampled_from([0, 1e-6, 0.5, 20, 1e4, math.inf]))
 def test_compiled_soft_threshold(seed, radius):
     shrink = Shrink.on(grid_of((50,)), normal(50, seed=seed).clamp(min=0), radius)
@@ -92,3 +107,12 @@ def test_the_cosine_transform_by_products_is_scipys(shape, inverse):
     torch.testing.assert_close(
         cosine.dct_by_products(x, axes, inverse=inverse), cosine.dct(x, axes, inverse=inverse)
     )
+
+
+def test_a_second_process_compiles_nothing():
+    work = "(sets.TotalVariation(1) & sets.Monotone(0)).project(torch.eye(6))"
+    eval(work)
+    script = f"""import numba.core.event, torch; from pdseg import sets
+with numba.core.event.install_recorder("numba:compile") as record: {work}
+assert not record.buffer"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -9,7 +9,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 
 from pdseg.core import sets
-from tests.core.sets.cases import UNIT, error, nearest, rise_and_fall
+from tests.core.sets.cases import UNIT, error, nearest, rise_and_fall, rise_and_fall_rules
 
 pytestmark = pytest.mark.filterwarnings("error::pdseg.core.sets.ConvergenceWarning")
 
@@ -77,6 +77,17 @@ def test_minkowski_sums_in_a_box(sharpness, axes):
     prior = sets.Bounds(0, torch.tensor(inside)) & rise_and_fall(axes, *[(-0.4, 0.4)] * 2)
     assert error(prior.project(y), best, y) <= 1e-2
     assert error(prior.project(y, tolerance=1e-4), best, y) <= 1e-4
+
+
+@pytest.mark.parametrize("shape", [(210, 5), (4, 230)])
+def test_a_sum_of_monotone_parts_on_long_lines(shape):
+    y, prior = picture(shape=shape), rise_and_fall([0, 1], *[(-0.4, 0.4)] * 2)
+    best = nearest(y, lambda x: rise_and_fall_rules(x, [0, 1], *[(-0.4, 0.4)] * 2, shape))
+    assert error(prior.project(y), best, y) <= 1e-2
+    assert error(prior.project(y, tolerance=1e-4), best, y) <= 1e-4
+    bump = torch.zeros(1, *shape)
+    bump[0, 1:3, 1:3] = 0.3
+    assert prior.solve(bump).iterations == 0
 
 
 VALID = torch.rand(SHAPE, generator=torch.Generator().manual_seed(1)) > 0.1

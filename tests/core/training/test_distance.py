@@ -113,6 +113,18 @@ def test_projections_that_stop_short_are_counted_with_one_warning():
     assert (len(caught), criterion.unconverged) == (1, 2)
 
 
+@pytest.mark.filterwarnings("error")
+def test_capped_projections_catch_up_over_the_steps():
+    first, later = noise(2, 2, 3, *SHAPE).softmax(2)
+    exact = DistanceLoss({1: SMOOTH}, tolerance=1e-4)
+    capped = DistanceLoss({1: SMOOTH}, warm_iterations=2)
+    torch.testing.assert_close(capped(first, ids=[0, 1]), exact(first), rtol=0.01, atol=0)
+    assert capped.unconverged == 0, "a cold start is not capped"
+    losses = [capped(later, ids=[0, 1]) for _ in range(30)]
+    assert capped.unconverged >= 2
+    torch.testing.assert_close(losses[-1], exact(later), rtol=0.01, atol=0)
+
+
 def test_a_small_excess_keeps_its_gradient_in_bfloat16():
     y = torch.full((1, 2, 100, 100), 0.5, dtype=torch.bfloat16, requires_grad=True)
     with torch.autocast("cpu", torch.bfloat16):
@@ -161,6 +173,8 @@ BAD = {
     "sets must be a list": lambda y: DistanceLoss()(y, UNIT),
     "ids must be a list": lambda y: DistanceLoss(UNIT)(y, ids=[0]),
     r"valid must be .* \(2, 12, 17\)": lambda y: DistanceLoss(UNIT)(y, valid=y > 0),
+    "tolerance must be a number .* not 0": lambda y: DistanceLoss(UNIT, tolerance=0),
+    "warm_iterations must be .* not 0": lambda y: DistanceLoss(UNIT, warm_iterations=0),
     "did you mean 'mean'": lambda y: DistanceLoss(UNIT, "means"),
 }
 
