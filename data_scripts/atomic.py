@@ -2,9 +2,12 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+_PARTIAL = "partial"
 
 
 @contextmanager
@@ -28,3 +31,24 @@ def commit(finished: Path, path: Path) -> None:
     with finished.open("rb+") as file:
         os.fsync(file.fileno())
     finished.replace(path)
+
+
+@contextmanager
+def atomic_files(path: Path, sidecars: Iterable[Path]) -> Iterator[Path]:
+    """As `atomic_write`, for a writer that may put files of the same stem beside its own.
+
+    Those are moved into place first and `path` last, so `path` never stands beside another
+    version's sidecars. Of the earlier `sidecars`, none is left.
+    """
+    stem = path.name.partition(".")[0]
+    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        temporary = Path(folder, _PARTIAL + path.name.removeprefix(stem))
+        yield temporary
+        written = [file for file in Path(folder).iterdir() if file != temporary]
+        stale = [file for file in sidecars if file.exists()]
+        if written or stale:
+            for file in (path, *stale):
+                file.unlink(missing_ok=True)
+        for file in written:
+            commit(file, path.with_name(stem + file.name.removeprefix(_PARTIAL)))
+        commit(temporary, path)

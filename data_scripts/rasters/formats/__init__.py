@@ -1,0 +1,1 @@
+"""One module for each raster format. Its FORMAT is found by itself."""

@@ -1,0 +1,143 @@
+"""A raster read on another grid. A pixel's value never depends on the window it is read in."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdseg.data_scripts.grid import (
+    Floats,
+    Grid,
+    Window,
+    indices,
+    interpolate,
+    lattice,
+    same_crs,
+    shape_of,
+    split,
+    within,
+)
+from pdseg.data_scripts.rasters.base import Mask, Raster
+from pdseg.data_scripts.reading import UnreadableError, size_text
+
+_TILE_VALUES = 2**22
+_NODE_STEP = 16  # pixels between the positions that are reprojected exactly
+
+
+class Resampler:
+    """Takes a raster's values to `target`: codes by the nearest pixel, and other values linearly,
+    after averaging blocks if the target is coarser. Pixels without data carry no weight.
+
+    `name` is the file that `target` comes from, for messages.
+    """
+
+    def __init__(self, raster: Raster, target: Grid, name: object) -> None:
+        source, path = raster.grid, raster.layer.path
+        self.source, self.target = source, target
+        self.nearest = raster.layer.categorical
+        self.same = True
+        if source.matrix is None or target.matrix is None or source.ndim != target.ndim:
+            if source.shape != target.shape:
+                raise UnreadableError(
+                    path,
+                    f"has {size_text(source.shape)} pixels and {name} has "
+                    f"{size_text(target.shape)}; only georeferenced files may differ in size",
+                )
+            return
+
+        nodes = lattice(target.shape, 17)
+        placed = self._positions(nodes)
+        self.same = source.shape == target.shape and np.allclose(placed, nodes, rtol=0, atol=1e-3)
+        if self.same:
+            return
+        back = target.from_map(source.to_map(lattice(source.shape, 17)), source.crs)
+        shared = np.concatenate([nodes[source.contains(placed)], back[target.contains(back)]])
+        if not len(shared):
+            raise UnreadableError(path, f"does not overlap {name}")
+        around = self._positions(shared[0] + np.eye(target.ndim + 1, target.ndim, -1))
+        jacobian = np.nan_to_num(around[1:] - around[0])
+        self._separable = same_crs(source.crs, target.crs) and not np.any(
+            np.abs(jacobian - np.diag(jacobian.diagonal())) > 1e-9
+        )
+        scales = np.linalg.norm(jacobian, axis=0)
+        self._blocks = [1 if self.nearest else max(int(scale + 1e-3), 1) for scale in scales]
+        side = (_TILE_VALUES / len(raster.names)) ** (1 / target.ndim) / max(scales.max(), 1)
+        self._sides = (2 ** int(math.log2(max(side, 1))),) * target.ndim
+
+    def read(self, raster: Raster, window: Window) -> tuple[NDArray[Any], Mask]:
+        """As `Raster.read`, for a window from `target.window`."""
+        if self.same:
+            return raster.read(window)
+        dtype = raster.dtype if self.nearest else np.float32
+        values = np.zeros((len(raster.names), *shape_of(window)), dtype)
+        valid = np.zeros(values.shape[1:], bool)
+        for tile in split(window, self._sides):
+            at = self._centres(tile)
+            inside = np.ones(shape_of(tile), bool)
+            for along, n in zip(at, self.source.shape, strict=True):
+                inside &= (along >= 0) & (along < n)
+            if inside.any():
+                here = within(tile, window)
+                values[:, *here], held = self._sample(raster, at, inside)
+                valid[here] = inside & held
+        return values, valid
+
+    def _positions(self, positions: Floats) -> Floats:
+        return self.source.from_map(self.target.to_map(positions), self.target.crs)
+
+    def _centres(self, tile: Window) -> list[Floats]:
+        """For each axis of the source, where the tile's pixels lie, broadcastable to the tile."""
+        ndim = len(tile)
+        if self._separable:
+            assert self.source.matrix is not None and self.target.matrix is not None
+            start = self._positions(np.zeros((1, ndim)))[0]
+            scales = np.linalg.solve(self.source.matrix[:-1, :-1], self.target.matrix[:-1, :-1])
+            lines = [start[a] + scales[a, a] * (indices(tile[a]) + 0.5) for a in range(ndim)]
+            return [along.round(6) for along in np.meshgrid(*lines, indexing="ij", sparse=True)]
+        steps = [np.arange(p.start // _NODE_STEP, (p.stop - 1) // _NODE_STEP + 2) for p in tile]
+        nodes = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1) * _NODE_STEP + 0.5
+        at = self._positions(nodes.reshape(-1, ndim)).T.reshape(ndim, *nodes.shape[:-1]).round(6)
+        for axis, part in enumerate(tile):
+            at = interpolate(at, indices(part) / _NODE_STEP - steps[axis][0], axis + 1)
+        return list(np.nan_to_num(at, nan=-1))
+
+    def _sample(self, raster: Raster, at: list[Floats], inside: Mask) -> tuple[NDArray[Any], Mask]:
+        needed, local, nearest = [], [], []
+        for along, block, n in zip(at, self._blocks, self.source.shape, strict=True):
+            used = along.clip(0, n) if self._separable else along[inside]
+            first = max(int(used.min() / block) - 1, 0)
+            last = min(int(used.max() / block) + 1, (n - 1) // block)
+            needed.append(slice(first * block, (last + 1) * block))
+            local.append(along / block - 0.5 - first)
+            nearest.append((along / block).clip(first, last).astype(np.intp) - first)
+        values, valid = raster.read(tuple(needed))
+        if self.nearest:
+            return np.array([band[*nearest] for band in values]), valid[*nearest]
+
+        weighted = np.concatenate([np.where(valid, values, 0), valid[None]], dtype=np.float32)
+        for axis, block in enumerate(self._blocks, 1):
+            if block > 1:
+                weighted = _block_sums(weighted, axis, block)
+        held = (weighted[-1] > 0)[*nearest]
+        if self._separable:
+            for axis in reversed(range(len(local))):
+                weighted = interpolate(weighted, local[axis].ravel(), axis + 1)
+        else:
+            from scipy.ndimage import map_coordinates
+
+            points = np.array(local)
+            weighted = np.array(
+                [map_coordinates(band, points, order=1, mode="nearest") for band in weighted]
+            )
+        return weighted[:-1] / np.maximum(weighted[-1], 1e-6), held
+
+
+def _block_sums(values: NDArray[Any], axis: int, block: int) -> NDArray[Any]:
+    """Sums of `block` neighbours, in a fixed order. The last block may be short."""
+    moved = values.swapaxes(0, axis)
+    sums = moved[::block].copy(order="K")
+    for offset in range(1, block):
+        part = moved[offset::block]
+        sums[: len(part)] += part
+    return sums.swapaxes(0, axis)

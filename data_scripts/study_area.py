@@ -1,0 +1,74 @@
+"""The part of a scene that the user asks about, from a raster or from polygons."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pdseg.data_scripts import vectors
+from pdseg.data_scripts.drawing import bounds, fill
+from pdseg.data_scripts.grid import Window, shape_of, split, within
+from pdseg.data_scripts.layers import Stack
+from pdseg.data_scripts.masks import is_own, open_on
+from pdseg.data_scripts.rasters import Layer, Raster, open_raster
+from pdseg.data_scripts.rasters.base import Mask
+from pdseg.data_scripts.reading import StrPath, UnreadableError, split_part
+from pdseg.data_scripts.resampling import Resampler
+from pdseg.data_scripts.scene import NODATA
+
+
+class StudyArea:
+    """Inside any polygon, or where a raster has data that is not 0 or black. It pickles."""
+
+    def __init__(self, source: StrPath, stack: Stack) -> None:
+        self.path, part = split_part(source)
+        self.grid = grid = stack.grid
+        self._layer: Layer | None = None
+        self._raster: Raster | None = None
+        if self.path.suffix.lower() in vectors.SUFFIXES:
+            if grid.ndim == 3:
+                raise UnreadableError(self.path, "polygons cannot limit a volume; give a raster")
+            figures = vectors.read_vectors(self.path, part).on(grid, stack.name)
+            self._polygons = [figure.parts for figure in figures if figure.kind == "polygon"]
+            if not self._polygons:
+                raise UnreadableError(self.path, "holds no polygons")
+            boxes = [bounds(rings[0], grid.shape) for rings in self._polygons]
+            self._boxes = np.array([[(part.start, part.stop) for part in box] for box in boxes])
+        else:
+            self._raster = open_on(source, grid)
+            self._layer = replace(self._raster.layer, path=self.path.absolute())
+            self._resampler = Resampler(self._raster, grid, stack.name)
+        parts = ((strip, self.read(strip)) for strip in stack.strips())
+        if not any(part.any() and stack.read(strip)[1][part].any() for strip, part in parts):
+            raise UnreadableError(self.path, f"covers none of the data in {stack.name}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_raster": None}
+
+    def read(self, window: Window | None = None) -> Mask:
+        """Which pixels of a window are inside, whether the scene has data there or not."""
+        window = self.grid.window(window)
+        inside = np.zeros(shape_of(window), bool)
+        for tile in split(window, (2048 if self.grid.ndim == 2 else 128,) * self.grid.ndim):
+            inside[within(tile, window)] = self._marked(tile) if self._layer else self._filled(tile)
+        return inside
+
+    def _marked(self, window: Window) -> Mask:
+        assert self._layer is not None
+        raster = self._raster = self._raster or open_raster(self._layer)
+        values, valid = self._resampler.read(raster, window)
+        if raster.palette is None:
+            return np.asarray(valid & values.any(axis=0))
+        marks = np.asarray(raster.palette.any(axis=1))
+        marks[NODATA] &= not is_own(raster)
+        return np.asarray(valid & marks[values[0]])
+
+    def _filled(self, window: Window) -> Mask:
+        inside = np.zeros(shape_of(window), bool)
+        start, stop, step = np.array([(part.start, part.stop, part.step) for part in window]).T
+        firsts = start - (start - np.maximum(self._boxes[..., 0], start)) // step * step
+        lasts = np.minimum(self._boxes[..., 1], stop)
+        for index in np.flatnonzero((firsts < lasts).all(axis=1)):
+            part = tuple(map(slice, firsts[index], lasts[index], step))
+            inside[within(part, window)] |= fill(self._polygons[index], part)
+        return inside
