@@ -9,6 +9,13 @@ from torch import Tensor, nn
 from pdseg.core.features import Features
 
 
+def resized(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """(batch, channel, *spatial), interpolated to (batch, channel, *shape)."""
+    if x.shape[2:] == tuple(shape):
+        return x
+    return F.interpolate(x, shape, mode="bilinear" if len(shape) == 2 else "trilinear")
+
+
 class Model(nn.Module):
     """Fixed features, normalisation included, in front of a trained network.
 
@@ -40,10 +47,7 @@ class Model(nn.Module):
 
     def logits(self, inputs: Tensor, shape: Sequence[int]) -> Tensor:
         """(batch, class, *shape) from a batch of `inputs`."""
-        logits: Tensor = self.network(inputs)
-        if logits.shape[2:] == tuple(shape):
-            return logits
-        return F.interpolate(logits, shape, mode="bilinear" if len(shape) == 2 else "trilinear")
+        return resized(self.network(inputs), shape)
 
     def forward(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
         """Logits (class, *spatial) of one `image` (channel, *spatial), in the file's own units."""

@@ -1,5 +1,6 @@
 """What the trainer is given. Ground truth is no part of it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from pdseg.core.sets import ConstraintSet, Intersection
+from pdseg.core.sets import Area, Cardinality, ConstraintSet, Intersection, Sum
 
 UNLABELLED = -1
 
@@ -83,3 +84,13 @@ def some(items: Sequence[T], most: int) -> list[T]:
     """Up to `most` items, evenly spread."""
     count = min(most, len(items))
     return [items[index * len(items) // count] for index in range(count)]
+
+
+def extent(prior: ConstraintSet) -> tuple[float, float]:
+    """The least and the most pixels that `prior` gives its class outright."""
+    if isinstance(prior, Intersection):
+        lowers, uppers = zip(*map(extent, prior.parts), strict=True)
+        return max(lowers), min(uppers)
+    if isinstance(prior, Area | Sum):
+        return max(prior.lower, 0), prior.upper
+    return 0, prior.n if isinstance(prior, Cardinality) else math.inf

@@ -15,6 +15,7 @@ from torch import Tensor
 
 import pdseg
 from pdseg.core.problem import some
+from pdseg.core.training.distance import DistanceLoss
 from pdseg.data_scripts.atomic import atomic_write
 from pdseg.data_scripts.masks import write_mask
 from pdseg.experiments import run_folder, scoring
@@ -36,7 +37,8 @@ def write_results(
     for group, cases in job.more_tests.items():
         scores = scoring.scores(cases, predict, _keeping(shown, cases, 1))
         measured |= {f"{key}/{group}": value for key, value in scores.items()}
-    unconverged = sum(getattr(part, "unconverged", 0) for part in setup.objective.modules())
+    losses = (part for part in setup.objective.modules() if isinstance(part, DistanceLoss))
+    unconverged = sum(loss.unconverged for loss in losses if loss.warm_iterations is None)
     trained = setup.baseline is None
     metrics = {
         "format_version": run_folder.FORMAT_VERSION,

@@ -12,10 +12,9 @@ from torch import Tensor
 
 from pdseg.core import sets
 from pdseg.core.metrics import agreement, distances, most_likely
-from pdseg.core.problem import UNLABELLED, Sample, some
+from pdseg.core.problem import UNLABELLED, Sample, extent, some
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments.baselines import Predict
-from pdseg.experiments.constraints import extent
 from pdseg.experiments.job import Case, Job
 
 WATCHED = 4  # training samples whose distances are measured

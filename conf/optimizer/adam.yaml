@@ -1,4 +1,4 @@
 # Adam, slowing down over the last quarter of the steps
 name: adam
-lr: 0.018
+lr: 0.014
 decay: tail

@@ -24,10 +24,11 @@ class MultiScale(Features):
     difference, so that a kind of change on which nobody clicked still counts as change.
     """
 
-    SCALES = ((0.0, 1.0), (0.7, 1.7), (1.4, 1.0), (3.0, 1.2), (6.0, 0.8))  # deviation, size
-    DIFFUSIONS = ((30, 2.0), (120, 2.0))  # further steps, size
-    KNEE = 0.3  # of a band's mean: the logarithm is linear below it
-    EDGE = 3.0  # of the median contrast: neighbours that differ by more lie in different fields
+    SCALES = (0.0, 0.7, 1.4, 3.0, 6.0)  # the Gaussians' deviations
+    DIFFUSIONS = (40, 160)  # further steps
+    SIZES = ((0.3, 1.0, 1.0, 1.2, 0.8, 2.0, 2.0), (0.85, 1.9, 1.8, 1.2, 0.7))  # for 1 and 2 dates
+    KNEE = 0.5  # of a band's mean: the logarithm is linear below it
+    EDGE = 4.0  # of the median contrast: neighbours that differ by more lie in different fields
 
     knee: Tensor
     mixing: Tensor
@@ -42,9 +43,9 @@ class MultiScale(Features):
         self.diffusions = self.DIFFUSIONS if dates == 1 else ()
         scales = len(self.SCALES) + len(self.diffusions)
         self.channels = scales * (self.kept if dates == 1 else 3 * self.kept + 1)
-        self.halo = reach(self.SCALES[-1][0])
+        self.halo = reach(self.SCALES[-1])
         if self.diffusions:
-            self.halo = reach(self.SCALES[1][0]) + sum(steps for steps, _ in self.diffusions)
+            self.halo = reach(self.SCALES[1]) + sum(self.diffusions)
         self.standardised = Standardised(bands, dates)
         self.register_buffer("knee", torch.zeros(bands))
         self.register_buffer("mixing", torch.eye(self.kept, bands))
@@ -62,13 +63,15 @@ class MultiScale(Features):
                 self.standardised(self._logarithm(image), valid), valid
             )
         base = self._base(image, valid)
-        self.edge = self.EDGE * typical_contrast(gaussian(base, self.SCALES[1][0], valid), valid)
+        self.edge = self.EDGE * typical_contrast(gaussian(base, self.SCALES[1], valid), valid)
         means, deviations = [], []
         for group, size, rescaled in self._groups(base, valid):
             deviation, mean = spread(group[:, valid])
-            pooled = deviation.square().mean().sqrt() if rescaled else deviation.new_ones(())
+            # One date's channels are half whitened: those that smoothing shrank tell fields apart.
+            own = deviation.sqrt() if self.dates == 1 else torch.ones_like(deviation)
+            pooled = (deviation / own).square().mean().sqrt() if rescaled else 1.0
             means.append(mean)
-            deviations.append((pooled / size).expand_as(mean))
+            deviations.append(own * pooled / size)
         self.mean, self.deviation = torch.cat(means), torch.cat(deviations)
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
@@ -107,23 +110,24 @@ class MultiScale(Features):
 
     def _groups(self, base: Tensor, valid: Tensor) -> Iterator[tuple[Tensor, float, bool]]:
         """Channels that are scaled together, their size, and whether that is after smoothing."""
-        for smooth, size in self._smoothed(base, valid):
+        for smooth, size in zip(
+            self._smoothed(base, valid), self.SIZES[self.dates - 1], strict=True
+        ):
             if self.dates == 1:
                 yield smooth, 2.2 * size / self.kept ** (1 / 3), True
             else:
                 difference = smooth[self.kept :] - smooth[: self.kept]
-                yield smooth, 2 * size / self.kept, False
+                yield smooth, 2.1 * size / self.kept, False
                 yield difference, size / self.kept, True
-                yield difference.square().sum(0, True).sqrt(), 1.7 * size, True
+                yield difference.square().sum(0, True).sqrt(), 1.25 * size, True
 
-    def _smoothed(self, base: Tensor, valid: Tensor) -> Iterator[tuple[Tensor, float]]:
-        for sigma, size in self.SCALES:
-            yield gaussian(base, sigma, valid), size
+    def _smoothed(self, base: Tensor, valid: Tensor) -> Iterator[Tensor]:
+        for sigma in self.SCALES:
+            yield gaussian(base, sigma, valid)
         if self.diffusions:
-            diffusion = Diffusion(gaussian(base, self.SCALES[1][0], valid), valid, self.edge)
-            for steps, size in self.diffusions:
-                base = diffusion(base, steps)
-                yield base, size
+            diffusion = Diffusion(gaussian(base, self.SCALES[1], valid), valid, self.edge)
+            for steps in self.diffusions:
+                yield (base := diffusion(base, steps))
 
 
 def _covariance(values: Tensor) -> Tensor:

@@ -28,11 +28,15 @@ class Enforcement(nn.Module):
 
 
 class Distance(Enforcement):
-    """Half the squared distance to the intersection of each class's sets: (5.6) and (5.7)."""
+    """Half the squared distance to the intersection of each class's sets: (5.6) and (5.7).
 
-    def __init__(self) -> None:
+    A gradient needs no close projection: at the default `tolerance` it is off by about 5%. With
+    `warm_iterations`, only a sample's first projection runs in full.
+    """
+
+    def __init__(self, tolerance: float = 0.2, warm_iterations: int | None = None) -> None:
         super().__init__()
-        self.loss = DistanceLoss()
+        self.loss = DistanceLoss(tolerance=tolerance, warm_iterations=warm_iterations)
 
     def forward(self, probabilities: Tensor, sample: Sample, progress: float) -> Tensor:
         area = sample.study_area[None]

@@ -47,7 +47,7 @@ class Stage:
     noise: float = 0.0
     """The deviation of Gaussian noise that is added to the network's input."""
     noise_up_to: float = 0.0
-    """The same for noise that is part of the task: each image draws its variance, up to this²."""
+    """Noise that is part of the task, in the image's pixels. Each draws a variance up to this²."""
     flips: Sequence[int] = ()
     """The axes along which the network's input is mirrored, each time with chance ½."""
 

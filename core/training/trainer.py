@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import PdsegError
-from pdseg.core.model import Model
+from pdseg.core.model import Model, resized
 from pdseg.core.problem import Problem, Sample
 from pdseg.core.training.inputs import Inputs
 from pdseg.core.training.noise import Noise
@@ -83,9 +83,11 @@ class Trainer:
         for sample in batch:
             self.objective.prepare(self.done, sample, self.probabilities)
         self.model.train()
-        for _, group in groupby(batch, lambda sample: sample.valid.shape):
-            samples, terms = list(group), []
-            for logits, sample in zip(self._training_logits(samples), samples, strict=True):
+        pairs = [(sample, self.inputs.of(sample)) for sample in batch]
+        for _, group in groupby(pairs, lambda pair: pair[1].shape):
+            samples, inputs = zip(*group, strict=True)
+            terms = []
+            for logits, sample in zip(self._training_logits(samples, inputs), samples, strict=True):
                 term, weight = self.objective(self.done, logits, sample, self.model.network)
                 terms.append(term / self.batch_size)
                 alpha += weight / self.batch_size
@@ -104,16 +106,21 @@ class Trainer:
         self.model.eval()
         return self._logits(self.inputs.of(sample)[None], sample.valid.shape)[0].softmax(0)
 
-    def _training_logits(self, samples: list[Sample]) -> Sequence[Tensor]:
-        """The logits of samples of one shape, from inputs with the stage's noise and flips."""
+    def _training_logits(
+        self, samples: Sequence[Sample], inputs: Sequence[Tensor]
+    ) -> Sequence[Tensor]:
+        """The logits of samples whose inputs have one shape, with the stage's noise and flips."""
         stage, shape = self.objective.stage(self.done), samples[0].valid.shape
         if len(samples) == 1 and (excerpt := self.inputs.excerpt(samples[0])) is not None:
             where, x = excerpt
             logits = self._logits(self._noisy(x, stage)[None], x.shape[1:])[0].flatten(1)
             whole = logits.new_zeros(len(logits), shape.numel()).index_copy(1, where, logits)
             return [whole.view(-1, *shape)]
+        shares = [
+            x[0].numel() / each.valid.numel() for each, x in zip(samples, inputs, strict=True)
+        ]
         if len(samples) == 1 and not stage.flips:
-            x = self._noisy(self.inputs.of(samples[0]), stage)
+            x = self._noisy(inputs[0], stage, shares[0])
             return [self._logits(x[None], shape).squeeze(0)]
         # The logits are flipped back, so that labels, sets and warm starts stay as they are.
         flips = [
@@ -124,15 +131,20 @@ class Trainer:
             ]
             for _ in samples
         ]
-        inputs = [
-            self._noisy(self.inputs.of(sample), stage).flip(axes)
-            for sample, axes in zip(samples, flips, strict=True)
+        mirrored = [
+            self._noisy(x, stage, share).flip(axes)
+            for x, share, axes in zip(inputs, shares, flips, strict=True)
         ]
-        batch = self._logits(torch.stack(inputs), shape)
-        return [logits.flip(axes) for logits, axes in zip(batch, flips, strict=True)]
+        batch = self._logits(torch.stack(mirrored), inputs[0].shape[1:])
+        return [
+            resized(logits.flip(axes)[None], sample.valid.shape).squeeze(0)
+            for logits, axes, sample in zip(batch, flips, samples, strict=True)
+        ]
 
-    def _noisy(self, x: Tensor, stage: Stage) -> Tensor:
-        return self._noise.up_to(self._noise(x, stage.noise), stage.noise_up_to)
+    def _noisy(self, x: Tensor, stage: Stage, share: float = 1.0) -> Tensor:
+        """`x` has a `share` of the image's pixels, and averaging leaves as much of a variance."""
+        deviation = stage.noise_up_to * math.sqrt(min(share, 1.0))
+        return self._noise.up_to(self._noise(x, stage.noise), deviation)
 
     def _logits(self, inputs: Tensor, shape: Sequence[int]) -> Tensor:
         logits = self.model.logits(inputs, shape)

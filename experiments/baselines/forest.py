@@ -10,9 +10,8 @@ from torch import Tensor
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
-from pdseg.core.problem import UNLABELLED, Problem, Sample
+from pdseg.core.problem import UNLABELLED, Problem, Sample, extent
 from pdseg.experiments.baselines import Baseline, Predict
-from pdseg.experiments.constraints import extent
 
 
 @dataclass(frozen=True)
