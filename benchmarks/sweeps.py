@@ -1,6 +1,6 @@
 """A sweep beside one `pdseg run` command a run, and the memory of a long sweep.
 
-python -m benchmarks.sweeps [--only speed|memory] [--runs 40] [--tiny-runs 1000] [--jobs 1]
+python -m benchmarks.sweeps [--only speed|memory] [--runs 40] [--tiny-runs 1000]
 """
 
 import argparse
@@ -24,25 +24,24 @@ def seconds(*arguments: str) -> float:
     return time.perf_counter() - start
 
 
-def speed(folder: Path, runs: int, jobs: int) -> None:
+def speed(folder: Path, runs: int) -> None:
     """With one job, both sides have the same cores and threads: only the start-up differs."""
     seconds("run", *SMOKE, f"output_dir={folder / 'warm'}")  # fills the caches of numba and Python
-    swept = seconds(
-        "sweep", *SMOKE, f"seed=range({runs})", f"--jobs={jobs}", f"output_dir={folder / 'sweep'}"
-    )
     single = sum(
         seconds("run", *SMOKE, f"seed={seed}", f"output_dir={folder / str(seed)}")
         for seed in range(runs)
     )
-    print(
-        f"{runs} smoke runs: {single:.1f} s as commands, {swept:.1f} s as a sweep with "
-        f"--jobs {jobs}: {single / swept:.2f}× faster"
-    )
+    print(f"{runs} smoke runs as commands: {single:.1f} s")
+    for name, flags in {"a worker a core": [], "one worker": ["--jobs=1"]}.items():
+        swept = seconds(
+            "sweep", *SMOKE, f"seed=range({runs})", *flags, f"output_dir={folder / name}"
+        )
+        print(f"as a sweep with {name}: {swept:.1f} s, {single / swept:.1f}× faster")
 
 
-def memory(folder: Path, runs: int, jobs: int) -> None:
+def memory(folder: Path, runs: int) -> None:
     """Resident memory and open files, after each tenth of the runs."""
-    arguments = [*TINY, f"seed=range({runs})", f"--jobs={jobs}", f"output_dir={folder / 'tiny'}"]
+    arguments = [*TINY, f"seed=range({runs})", "--jobs=1", f"output_dir={folder / 'tiny'}"]
     caller = psutil.Popen(
         [*PDSEG, "sweep", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
@@ -65,13 +64,12 @@ def main() -> None:
     parser.add_argument("--only", choices=["speed", "memory"])
     parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--tiny-runs", type=int, default=1000)
-    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "memory":
-            speed(Path(folder), options.runs, options.jobs)
+            speed(Path(folder), options.runs)
         if options.only != "speed":
-            memory(Path(folder), options.tiny_runs, options.jobs)
+            memory(Path(folder), options.tiny_runs)
 
 
 if __name__ == "__main__":

@@ -113,9 +113,9 @@ def _settings(config: RunConfig) -> dict[str, Value]:
     """The recipe by dotted keys. A group goes by its name, or by the names of its parts."""
     flat = config.flat()
     names = {
-        group: flat.pop(f"{group}.name", None)
-        or flat.pop(f"{group}._target_", None)
-        or flat.pop(group, None)
+        group: flat.pop(f"{group}.name", "")
+        or flat.pop(f"{group}._target_", "")
+        or flat.pop(group, "")
         or "+".join(config.recipe().get(group) or {})
         for group in GROUPS
     }

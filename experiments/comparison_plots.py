@@ -1,6 +1,7 @@
 """A measure against one key."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,7 +35,8 @@ def plot(results: Sequence[Result], key: str, measure: str) -> Figure | None:
         )
         x, mean, deviation = np.array(points, float).T  # NaN where one run has no deviation
         label = _short(", ".join(map(str, name)))
-        style = {"color": COLOURS[index], "marker": MARKERS[index], "label": f" {label}"}
+        style: dict[str, Any] = {"color": COLOURS[index], "marker": MARKERS[index]}
+        style["label"] = f" {label}"  # a legend leaves out labels that start with an underscore
         if numeric and key != "seed":
             axes.plot(x, mean, markersize=4, **style)
             band = np.nan_to_num(deviation)

@@ -21,12 +21,12 @@ SWEEP = ".pdseg-sweep"
 COMPARISON = ".pdseg-report"
 
 
-def check_ours(folder: Path, mark: str) -> None:
-    """Raise unless the files can be written to `folder` without replacing anyone else's."""
+def check_ours(folder: Path, mark: str, *more: str) -> None:
+    """Raise unless the files, and `more`, can go to `folder` without replacing anyone else's."""
     if (folder / run_folder.CONFIG).exists():
         raise InputError(f"{folder} holds a run's {run_folder.CONFIG}; choose another folder")
     if not (folder / mark).is_file():
-        for name in (SUMMARY, run_folder.REPORT, PLOTS):
+        for name in (SUMMARY, run_folder.REPORT, PLOTS, *more):
             if os.path.lexists(folder / name):
                 raise InputError(f"{folder / name} would be overwritten; choose another folder")
 
@@ -59,7 +59,7 @@ def summary(results: Sequence[Result], folder: Path) -> str:
     for run in results:
         rows.append(
             [
-                *("" if run.values[key] == ABSENT else run.values[key] for key in keys),
+                *("" if run.values.get(key, ABSENT) == ABSENT else run.values[key] for key in keys),
                 run.status,
                 *(run.measures.get(name, "") for name in measures),
                 str(run.simulated).lower(),

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import torch
 
 from pdseg.core.errors import PdsegError
-from pdseg.experiments import parcel, run_folder, sweep_tasks
+from pdseg.data_scripts.scene import Collection
+from pdseg.experiments import run_folder, sweep_tasks
 from pdseg.experiments.comparison import Result, read_result
 from pdseg.experiments.engine_dask import DaskEngine
 from pdseg.experiments.engines import Engine, LocalEngine, Task, WorkerDiedError, outcomes, shares
@@ -59,8 +61,10 @@ def run_missing(
 def _task(run: Run, source: Source, shares_disk: bool) -> Task:
     if shares_disk:
         return partial(sweep_tasks.run_in_place, run.config, source, run.folder)
+    if isinstance(source.data, Collection):
+        source = replace(source, data=source.data.carried())
     files = sweep_tasks.pack(run.folder)
-    return partial(sweep_tasks.run_in_copy, run.config, parcel.wrap(source), run.folder.name, files)
+    return partial(sweep_tasks.run_in_copy, run.config, source, run.folder.name, files)
 
 
 def _collect(run: Run, future: Future[Outcome]) -> Outcome:

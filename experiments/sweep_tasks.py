@@ -11,7 +11,6 @@ import threadpoolctl
 from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.atomic import atomic_write
 from pdseg.experiments import run_folder
-from pdseg.experiments.parcel import Parcel
 from pdseg.experiments.run import StoppedError, execute
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import set_up
@@ -54,15 +53,15 @@ def run_in_place(
 
 def run_in_copy(
     config: RunConfig,
-    source: Parcel,
+    source: Source,
     name: str,
     files: dict[str, bytes],
     asked_to_stop: Callable[[], bool],
 ) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="pdseg-") as scratch:
-        folder = Path(scratch) / "run" / name
+        folder = Path(scratch) / name
         unpack(files, folder, config)
-        outcome = run_in_place(config, source.open(Path(scratch) / "data"), folder, asked_to_stop)
+        outcome = run_in_place(config, source, folder, asked_to_stop)
         files = {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
         return replace(outcome, files=files, error=outcome.error.replace(str(folder), name))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from pdseg.cli.main import app
 from pdseg.experiments.checkpoints import load_checkpoint
 from tests.experiments.outcome import outcome_of
 
@@ -20,7 +21,7 @@ RUN = ("run", "hyperspectral", "features=standardised", "steps=120", "threads=1"
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
-    subprocess.run([sys.executable, "-m", "pdseg", *RUN, f"output_dir={folder}"], check=True)
+    app([*RUN, f"output_dir={folder}"], standalone_mode=False)
     return outcome_of(folder)
 
 
