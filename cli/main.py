@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import pdseg
-from pdseg.cli import data, listing, run, sweep
+from pdseg.cli import data, listing, reproduce, run, sweep
 from pdseg.core.errors import PdsegError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(run.run)
 app.command()(run.resume)
 app.command()(sweep.sweep)
 app.command()(sweep.report)
+app.command()(reproduce.reproduce)
 app.command("list")(listing.list_options)
 app.add_typer(data.app, name="data")
 

@@ -57,3 +57,7 @@ class Collection(Sequence[Scene]):
     @abstractmethod
     def digest(self) -> str:
         """A short hash of the content."""
+
+    @abstractmethod
+    def carried(self) -> "Collection":
+        """The same scenes, for a machine that does not see this one's files."""
