@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
-from pdseg.core.features.base import Features
-from pdseg.core.problem import Sample
+from pdseg.core.features.photo import Photo, PictureFeatures
 
 MOST_SIZE = 2048  # pixels; attention takes time with the fourth power of it
 ROOM = 1 << 28  # bytes of remembered patches
@@ -26,17 +26,17 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of the pretr
 _MEMORIES: WeakValueDictionary[Path, OrderedDict[bytes, Tensor]] = WeakValueDictionary()
 
 
-class DINOv2(Features):
+class DINOv2(PictureFeatures):
     """The principal components of DINOv2's patch tokens (Oquab and others, arXiv 2304.07193).
 
     `model` is a name on the model hub or a folder. The transformer sees the image with its long
     side at `size`, and gives a vector for every 14 × 14 pixels. The components keep their relative
     sizes, and have a mean square of 1. The transformer's weights are no part of the state.
+
+    With `colour`, the channels of `Photo` come first, and the components are interpolated to their
+    grid.
     """
 
-    halo = None
-
-    levels: Tensor
     mean: Tensor
     mixing: Tensor
     fingerprint: Tensor
@@ -48,38 +48,32 @@ class DINOv2(Features):
         model: str = "facebook/dinov2-small",
         size: int = 448,
         components: int = 64,
+        colour: bool = False,
+        mend: bool = True,
     ) -> None:
-        super().__init__(bands, dates)
+        super().__init__(bands, dates, mend)
         check_at_least(1, size=size, components=components)
         if size > MOST_SIZE:
             raise InputError(f"size is {size}; the limit is {MOST_SIZE}")
-        if bands not in (1, 3):
-            raise InputError(f"DINOv2 takes grey or RGB images, not {bands} bands")
+        self.photo = Photo(bands, dates, mend=mend) if colour else None
         self.folder, self.size = backbone.folder_of(model), size
         transformer = backbone.load(self.folder, torch.device("cpu"))
         width = transformer.config.hidden_size
         self.kept = min(components, width)
-        self.channels = dates * self.kept
+        self.channels = dates * self.kept + (self.photo.channels if self.photo else 0)
         self._memory = _MEMORIES.setdefault(self.folder, OrderedDict())
-        self.register_buffer("levels", torch.tensor([0.0, 255.0]))
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("mixing", torch.eye(self.kept, width))
         self.register_buffer("fingerprint", transformer.layernorm.weight.detach().clone())
 
-    def fit_to(self, samples: Sequence[Sample]) -> None:
-        self._fit([(sample.image, sample.valid) for sample in samples])
-
-    def fit(self, image: Tensor, valid: Tensor) -> None:
-        self._fit([(image, valid)])
-
-    def _fit(self, images: list[tuple[Tensor, Tensor]]) -> None:
-        ends = torch.stack([torch.stack(image[:, valid].aminmax()) for image, valid in images])
-        black, white = min(float(ends.min()), 0), float(ends.max())
-        self.levels = torch.tensor([black, white if white > black else black + 1])
+    def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
+        if self.photo:
+            self.photo.fit_pictures(pictures)
+        super().fit_pictures(pictures)
         rows = torch.cat(
             [
                 tokens[_covered(valid, tokens.shape[:2])]
-                for image, valid in images
+                for image, valid in pictures
                 for tokens in self.tokens(image, valid)
             ]
         ).double()
@@ -93,15 +87,15 @@ class DINOv2(Features):
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
         dates = [(tokens - self.mean) @ self.mixing.T for tokens in self.tokens(image, valid)]
         x = torch.cat(dates, -1).movedim(-1, 0).contiguous()
+        if self.photo:
+            looks = self.photo(image, valid)
+            x = torch.cat([looks, colours.resized(x, looks.shape[1:])])
         return x * _covered(valid, x.shape[1:])
 
     def tokens(self, image: Tensor, valid: Tensor) -> list[Tensor]:
         """The transformer's output for each date, as (patch row, patch column, width)."""
-        if valid.ndim != 2:
-            raise InputError("DINOv2 takes 2-D images, not volumes")
-        black, white = self.levels.tolist()
-        scaled = (image.float() - black) / (white - black)
-        return [self._look(date.expand(3, -1, -1), valid) for date in scaled.chunk(self.dates)]
+        dates = self.picture(image, valid).chunk(self.dates)
+        return [self._look(date.expand(3, -1, -1), valid) for date in dates]
 
     @torch.no_grad()
     def _look(self, rgb: Tensor, valid: Tensor) -> Tensor:

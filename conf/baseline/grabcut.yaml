@@ -1,0 +1,3 @@
+# OpenCV's GrabCut from the same box (needs the baselines extra)
+name: grabcut
+iterations: 5

@@ -1,0 +1,2 @@
+# The config's starting labels, with no training
+name: guess

@@ -1,0 +1,10 @@
+# Peters' motorbike, clean and with missing rows, beside GrabCut
+experiment: motorbike
+params:
+  simulate.missing_rows: 0,0.1
+  seed: range(3)
+paired:
+  method:
+    pdseg: {}
+    pdseg, DINOv2: {features: dinov2}
+    GrabCut: {baseline: grabcut}
