@@ -8,6 +8,7 @@ import pkgutil
 import re
 import typing
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from pdseg.core import sets
 from pdseg.core.errors import InputError, unknown
+from pdseg.core.problem import extent
 from pdseg.core.sets import ConstraintSet, EmptySetError
 
 _COMBINATIONS = (sets.Intersection, sets.MinkowskiSum)
@@ -87,9 +89,11 @@ def _entries(tree: object, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, entry in tree.items():
         if isinstance(entry, Mapping):
             yield str(name), dict(entry)
-        elif name == "box" and isinstance(entry, list | tuple) and len(entry) == 4:
+        elif entry is True:
+            yield str(name), {}
+        elif name in ("box", "tight_box") and isinstance(entry, list | tuple) and len(entry) == 4:
             yield name, dict(zip(("x0", "y0", "x1", "y1"), entry, strict=True))
-        elif entry is not None:
+        elif entry is not None and entry is not False:
             raise InputError(
                 f"{path}.{name} must be a mapping of settings, or null to switch it off, "
                 f"not {entry!r}"
@@ -105,7 +109,7 @@ class _Builder:
 
     def build(self, name: str, entry: dict[str, Any], path: str, pixels: int) -> ConstraintSet:
         """The set of one entry, whose fractions are of so many `pixels`."""
-        kind = _look_up(ConstraintSet, "kind of set", entry.pop("set", name), path)
+        kind = _look_up(ConstraintSet, "kind of set", entry.pop("set", None) or name, path)
         operator, along = entry.pop("operator", None), entry.pop("along", None)
         if along is not None:
             along = self._axes(along, f"{path}.along")
@@ -166,9 +170,9 @@ class _Builder:
 
 def _look_up(base: type[Any], noun: str, name: object, path: str) -> type[Any]:
     known = kinds(base)
-    if not isinstance(name, str) or name not in known:
+    if not isinstance(name, str) or name.lower() not in known:
         raise InputError(f"{path}: {unknown(noun, name, known)}")
-    return known[name]
+    return known[name.lower()]
 
 
 def _check_keys(entry: Mapping[str, Any], known: Sequence[str], path: str) -> None:
@@ -181,15 +185,20 @@ def _check_keys(entry: Mapping[str, Any], known: Sequence[str], path: str) -> No
 
 def _value(value: Any, hint: Any, path: str, pixels: int) -> Any:
     """`value` as the type `hint`. A fraction becomes a whole number of pixels."""
+    options = typing.get_args(hint) or (hint,)
+    if isinstance(value, str) and (int in options or float in options):
+        with suppress(ValueError):
+            value = float(value)
     if hint == sets.Pixels:
         if type(value) not in (int, float) or not 0 <= value <= 1:
             raise InputError(
                 f"{path} must be a fraction of the study area, from 0 to 1, not {value!r}"
             )
         return round(value * pixels)
-    options = typing.get_args(hint) or (hint,)
     if hint is Any or type(value) in options or (type(value) is int and float in options):
         return value
+    if type(value) is float and int in options and value.is_integer():
+        return int(value)
     if isinstance(value, list) and tuple[int, ...] in options and {*map(type, value)} == {int}:
         return tuple(value)
     if isinstance(value, list | tuple) and Tensor in options:
@@ -238,16 +247,6 @@ def _check_class(entries: dict[str, ConstraintSet], study_area: Tensor) -> None:
     )
     fault = "contradict each other" if len(entries) > 1 else "cannot be met by probabilities"
     raise InputError(f"{names} {fault}: {reason}")
-
-
-def extent(prior: ConstraintSet) -> tuple[float, float]:
-    """The least and the most pixels that `prior` gives its class outright."""
-    if isinstance(prior, sets.Intersection):
-        lowers, uppers = zip(*map(extent, prior.parts), strict=True)
-        return max(lowers), min(uppers)
-    if isinstance(prior, sets.Area | sets.Sum):
-        return max(prior.lower, 0), prior.upper
-    return 0, prior.n if isinstance(prior, sets.Cardinality) else math.inf
 
 
 def _check_shares(

@@ -112,7 +112,7 @@ class Iteration:
 
     def _conjugate_gradients(self) -> None:
         """Correct x where `system` only bounds the true matrix, and so serves to precondition."""
-        residual, direction = self.right, self.system.solve(self.right)
+        residual, direction = self.right, self.system.solve(self.right.clone())
         size = first = dot(residual, direction)
         for _ in range(_CG_STEPS):
             if size <= _CG_GAIN**2 * first:
@@ -123,7 +123,7 @@ class Iteration:
                 block.push(block.image(direction), product)
             length = size / dot(direction, product)
             self.x.add_(direction, alpha=length)
-            descent = self.system.solve(residual.sub_(product, alpha=length))
+            descent = self.system.solve(residual.sub_(product, alpha=length).clone())
             size, before = dot(residual, descent), size
             direction = descent.add_(direction, alpha=size / before)
 

@@ -97,7 +97,7 @@ class Block:
     def _squares(self) -> tuple[float, ...]:
         u = self.s - self.z
         primal, dual = self.z - self.seen_z, u - self.seen_u
-        self.seen_z, self.seen_u = self.z, u
+        self.seen_z, self.seen_u = self.z.clone(), u
         return tuple(dot(each, each) for each in (primal, dual, primal + dual, u))
 
     def balance(self, moved: Movement) -> None:

@@ -9,8 +9,11 @@ import torch
 from torch import Tensor
 
 
-def dct(x: Tensor, axes: Sequence[int], *, inverse: bool = False) -> Tensor:
-    """The transform along `axes`, or its inverse: SciPy's on the CPU, and products elsewhere."""
+def dct(x: Tensor, axes: Sequence[int], *, inverse: bool = False, spoil: bool = False) -> Tensor:
+    """The transform along `axes`, or its inverse: SciPy's on the CPU, and products elsewhere.
+
+    With leave to `spoil` x, it may work in place.
+    """
     if not axes:
         return x
     if not x.is_cpu:
@@ -18,7 +21,7 @@ def dct(x: Tensor, axes: Sequence[int], *, inverse: bool = False) -> Tensor:
     from scipy import fft
 
     transform = fft.idctn if inverse else fft.dctn
-    return torch.from_numpy(transform(x.numpy(), axes=axes, norm="ortho"))
+    return torch.from_numpy(transform(x.numpy(), axes=axes, norm="ortho", overwrite_x=spoil))
 
 
 def dct_by_products(x: Tensor, axes: Sequence[int], *, inverse: bool = False) -> Tensor:
@@ -31,7 +34,7 @@ def dct_by_products(x: Tensor, axes: Sequence[int], *, inverse: bool = False) ->
 
 def eigenvalues(size: int) -> np.ndarray:
     """The eigenvalues of DᵀD, where D takes the differences of `size` numbers."""
-    return np.square(2 * np.sin(np.arange(size) * math.pi / (2 * size)))
+    return np.asarray(4 * np.sin(np.arange(size) * math.pi / (2 * size)) ** 2)
 
 
 @lru_cache(maxsize=16)

@@ -98,7 +98,7 @@ class _Tracking:
         def flat(values: Tensor) -> Any:
             return values.expand(project.grid.shape).contiguous().view(-1).numpy()
 
-        self.threshold = 0.0
+        self.threshold, self.x = 0.0, torch.empty(project.grid.shape, dtype=project.grid.dtype)
         self.kernel: Any = _kernels.shrink
         self.arguments: list[Any] = [flat(project.weights)]
         if isinstance(project, Slab):
@@ -110,15 +110,17 @@ class _Tracking:
             self.arguments = [None if unweighted else self.arguments[0], float(project.radius)]
 
     def __call__(self, y: Tensor) -> Tensor:
-        x = y.new_empty(y.shape)
         self.threshold = self.kernel(
-            y.numpy().ravel(), *self.arguments, self.threshold, x.numpy().ravel()
+            y.numpy().ravel(), *self.arguments, self.threshold, self.x.numpy().ravel()
         )
-        return x
+        return self.x
 
 
 def tracking(project: Projection) -> Projection:
-    """`project`, in its fastest form for a sequence of inputs that differ little."""
+    """`project`, in its fastest form for a sequence of inputs that differ little.
+
+    Each call may overwrite the result of the last.
+    """
     if isinstance(project, Lengthwise):
         return replace(project, project=tracking(project.project))
     if isinstance(project, RiseAndFall):

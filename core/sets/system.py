@@ -78,15 +78,15 @@ class System:
             factor_tridiagonal(diagonal, coupling, self._lines(self.pivots))
         else:
             values = eigenvalues(self.shape[0] if self.coupled else 1)
-            values = self._tensor(values.reshape(-1, *[1] * (ndim - 1)))
-            self.pivots = 1 / (self._tensor(diagonal) + self._tensor(coupling) * values)
+            first = self._tensor(values.reshape(-1, *[1] * (ndim - 1)))
+            self.pivots = 1 / (self._tensor(diagonal) + self._tensor(coupling) * first)
 
     def solve(self, right: Tensor) -> Tensor:
-        """M⁻¹ right, where `right` has shape (unknowns, *grid.shape)."""
+        """M⁻¹ right, where `right` has shape (unknowns, *grid.shape) and is spoilt."""
         if any(self.padding):
             right = torch.nn.functional.pad(right, self.padding[::-1])
         axes = [1 + axis for axis in [0] * (self.coupled and not self.compiled) + self.axes]
-        spectrum = dct(right, axes) if axes else right.clone()
+        spectrum = dct(right, axes, spoil=True)
         if self.basis is not None:
             spectrum = _product(self.basis.transpose(0, 1), spectrum)
         if self.compiled:
@@ -97,7 +97,7 @@ class System:
             spectrum.mul_(self.pivots)
         if self.basis is not None:
             spectrum = _product(self.basis, spectrum)
-        x = dct(spectrum, axes, inverse=True)
+        x = dct(spectrum, axes, inverse=True, spoil=True)
         return x[tuple(map(slice, (len(x), *self.grid.shape)))] if any(self.padding) else x
 
     def _tensor(self, array: np.ndarray) -> Tensor:

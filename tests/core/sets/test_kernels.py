@@ -33,7 +33,9 @@ def without_kernels(monkeypatch):
     monkeypatch.setattr(blocks.CompiledBlock, "suits", lambda *_: False)
     monkeypatch.setattr(blocks, "tracking", lambda project: project)
     monkeypatch.setattr(system.System, "can_eliminate", lambda *_: False)
-    monkeypatch.setattr(system, "dct", cosine.dct_by_products)
+    monkeypatch.setattr(
+        system, "dct", lambda *given, spoil, **how: cosine.dct_by_products(*given, **how)
+    )
 
 
 @pytest.mark.parametrize("name", ["slope", "isotropic", "total variation in 3-D", "nested sums"])
