@@ -32,6 +32,10 @@ def test_entries_are_grouped_by_class_and_null_switches_one_off():
     }
 
 
+def test_true_and_false_switch_an_entry_too():
+    assert list(build("{one_run_per_line: true, points: false}")[1]) == ["one_run_per_line"]
+
+
 def test_points_are_one_for_their_class_and_zero_for_the_others():
     x = build("points: {}")[1]["points"].project(Y)
     assert torch.equal(x, torch.where(LABELS < 0, Y, (LABELS == 1).float()))
@@ -51,7 +55,7 @@ def test_areas_are_fractions_of_the_study_area():
     ]
 
 
-@pytest.mark.parametrize("box", ["[30, 2, 45, 8]", "{x0: 30, y0: 2, x1: 45, y1: 8}"])
+@pytest.mark.parametrize("box", ["[30, 2, 45.0, 8]", "{x0: 30, y0: 2, x1: 45, y1: 8}"])
 def test_x_is_the_column(box):
     x = build(f"box: {box}")[1]["box"].project(Y + 1)
     assert x[2:8, 30:45].all()
@@ -77,7 +81,7 @@ shape:
         (NESTED, sets.Bounds(0, 1) & ((sets.Monotone(0) & sets.Bounds(-1, 1)) + sets.L1Ball(2))),
         ("total_variation: {radius: 30}", sets.TotalVariation(30, spacing=(1, 4))),
         ("edge_weighted_tv: {radius: 9}", sets.EdgeWeightedTV(9, Y[None], spacing=(1, 4))),
-        ("l1_ball: {radius: 30, operator: dct}", sets.L1Ball(30).of(sets.DCT())),
+        ("l1_ball: {radius: '3e1', operator: DCT}", sets.L1Ball(30).of(sets.DCT())),
         (
             "l2_ball: {radius: 0.1, along: 1, operator: {kind: difference, axis: 1}}",
             sets.L2Ball(0.1).of(sets.Difference(1, 4)).along(1),
@@ -158,6 +162,11 @@ def test_a_tight_but_possible_pair_is_accepted():
 
 
 def test_the_manual_names_every_kind():
-    named = set(re.findall(r"`(\w+)`", MANUAL.read_text()))
+    named = set(re.findall(r"`(\w+)`", MANUAL.read_text("utf-8")))
     known = {**kinds(), **kinds(sets.Operator)}
     assert {name for name, kind in known.items() if kind.__module__.startswith("pdseg")} <= named
+
+
+def test_the_manuals_trees_build():
+    for text in re.findall(r"```yaml\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL):
+        assert build(yaml.safe_dump(yaml.safe_load(text)["constraints"]))
