@@ -134,7 +134,7 @@ class Grid:
     def pixel_km2(self, window: Window | None = None) -> Floats:
         """The ground area of each pixel of a window, read-only.
 
-        It is the map's own figure if that is within 1% everywhere, as in UTM. Otherwise, as in
+        It is the map's own figure if that is within 1% of the truth, as in UTM. Otherwise, as in
         degrees or Web Mercator, it is the area on the WGS 84 ellipsoid.
         """
         window = self.window(window)

@@ -114,8 +114,7 @@ class Stack:
         for strip in self.strips(window):
             here, channel = within(strip, window), 0
             for count, (part, held) in zip(self._counts, self._layers_in(strip), strict=True):
-                with np.errstate(over="ignore"):
-                    values[channel : channel + count, *here] = part
+                _copy(part, values[channel : channel + count, *here])
                 valid[here] &= held
                 channel += count
             if not valid[here].all():
@@ -240,6 +239,15 @@ def open_stack(
     if axes and "z" in axes.lower() and stack.grid.ndim == 2:
         raise InputError(f"{stack.name} is an image, but --axes {axes} declares a volume")
     return stack
+
+
+def _copy(source: NDArray[Any], target: Values) -> None:
+    """MATLAB's column-major arrays go in narrow slabs, which stay in the processor's cache."""
+    columns = source.shape[-1]
+    width = 32 if source.strides[-1] > source.strides[-2] > 0 else columns
+    with np.errstate(over="ignore"):
+        for start in range(0, columns, width):
+            target[..., start : start + width] = source[..., start : start + width]
 
 
 def _finest(rasters: Sequence[Raster]) -> Raster:

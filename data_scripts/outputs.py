@@ -43,6 +43,11 @@ def check_output(
     def refuse(cause: str) -> InputError:
         return InputError(f"cannot write {path}: {cause}")
 
+    try:
+        own = _files(path)
+        existing = {_identity(file): file for file in own if file.exists()}
+    except OSError as error:
+        raise refuse(str(error.strerror).lower()) from error
     if path.is_dir():
         raise refuse("it is a folder")
     if not path.parent.is_dir():
@@ -56,8 +61,6 @@ def check_output(
     else:
         check_vector_format(path, grid, kind)
 
-    own = _files(path)
-    existing = {_identity(file): file for file in own if file.exists()}
     for source in inputs:
         for file in _input_files(split_part(source)[0]):
             # A new sidecar would change how the input reads, as surely as a replaced one.

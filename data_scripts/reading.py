@@ -72,10 +72,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def split_part(source: StrPath) -> tuple[Path, str | None]:
     """`cube.mat:T1` as the file and the name of an array or a layer in it."""
     text = os.fspath(source)
-    if not Path(text).exists():
-        for at, character in enumerate(text):
-            if character == ":" and Path(text[:at]).is_file():
-                return Path(text[:at]), text[at + 1 :]
+    try:
+        if not Path(text).exists():
+            for at, character in enumerate(text):
+                if character == ":" and Path(text[:at]).is_file():
+                    return Path(text[:at]), text[at + 1 :]
+    except OSError as error:  # such as a folder that may not be entered
+        raise UnreadableError(Path(text), str(error.strerror).lower()) from error
     return Path(text), None
 
 

@@ -4,7 +4,9 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +18,8 @@ from pdseg.data_scripts.reading import UnreadableError
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "–", "—", "?", "\\n"}
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+_TOTALS = {"total", "totals", "sum", "grandtotal"}
 _HEADER_LINES = 50
 
 
@@ -65,34 +69,51 @@ class Table:
 
     def numbers(self, *keys: str) -> Floats:
         """(rows, keys), with NaN for an empty cell."""
-        columns = []
-        for key in keys:
-            texts = self.texts(key)
-            try:
-                columns.append(np.array(texts, float))
-            except ValueError:
-                cells = zip(texts, self.lines, strict=True)
-                columns.append(np.array([self._number(text, line, key) for text, line in cells]))
-        return np.stack(columns, axis=1)
+        columns = [self.texts(key) for key in keys]
+        with suppress(ValueError):
+            if self.delimiter != ";":
+                return np.array(columns, float).T
+        cells = [[_plain(text) for text in column] for column in columns]
+        # In 1,234 and 1.234 the mark may group thousands. The other numbers tell if it does.
+        marks = {
+            mark[1]
+            for text in itertools.chain(*cells)
+            if not _GROUPED.fullmatch(text) and (mark := re.search(r"([.,])\d+$", text))
+            if text.count(mark[1]) == 1
+        }
+        if not marks and self.delimiter == ";":
+            mixed = any(any(map(str.isdigit, each)) and "." in "".join(each) for each in cells)
+            marks = {".", ","} if mixed else marks  # such as 950 above 1.200
+        numbers = [
+            [self._number(*cell, key, marks) for cell in zip(column, self.lines, strict=True)]
+            for key, column in zip(keys, cells, strict=True)
+        ]
+        return np.array(numbers).T
 
-    def _number(self, text: str, line: int, key: str) -> float:
+    def _number(self, text: str, line: int, key: str, decimal_marks: set[str]) -> float:
         if is_blank(text):
             return np.nan
-        plain = re.sub(r"[\s'’]", "", text).replace("−", "-")
-        if self.delimiter == "," and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", plain):
-            raise UnreadableError(
-                self.path,
-                f"line {line}: the comma in {text!r} could mark decimals or thousands; "
-                "write the number without it",
-            )
-        if plain.count(",") == 1 and plain.rfind(",") > plain.rfind("."):
-            plain = plain.replace(".", "").replace(",", ".")
+        digits = text
+        if grouped := _GROUPED.fullmatch(text):
+            if len(decimal_marks) > 1 or (not decimal_marks and grouped[1] == self.delimiter):
+                raise UnreadableError(
+                    self.path,
+                    f"line {line}: {text!r} could have decimals or thousands; "
+                    "write all numbers as 1234.5",
+                )
+            if decimal_marks - {grouped[1]}:
+                digits = text.replace(grouped[1], "")
+        elif re.fullmatch(r"-?\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+|\1\d{3})", text):
+            digits = text.replace(re.findall(r"[.,]", text)[0], "")
         try:
-            return float(plain.replace(",", ""))
+            return float(digits.replace(",", "."))
         except ValueError:
-            raise UnreadableError(
-                self.path, f"line {line}: {key} is {text!r}, not a number"
-            ) from None
+            cause = f"line {line}: {key} is {self.texts(key)[self.lines.index(line)]!r}"
+            raise UnreadableError(self.path, f"{cause}, not a number") from None
+
+
+def _plain(number: str) -> str:
+    return re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", number)).replace("−", "-")
 
 
 def read_table(path: Path, text: str, wanted: Callable[[list[str]], bool]) -> Table | None:
@@ -116,6 +137,8 @@ def read_table(path: Path, text: str, wanted: Callable[[list[str]], bool]) -> Ta
             )
         table.lines.append(start + line)
         table.rows.append((cells + [""] * len(names))[: len(names)])
+    if table.rows and key_of(table.rows[-1][0]) in _TOTALS:
+        return table.select(list(range(len(table.rows) - 1)))
     return table
 
 

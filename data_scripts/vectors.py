@@ -155,6 +155,8 @@ def _figures(feature: int, geometry: Mapping[str, Any]) -> Iterator[Figure]:
 def check_writable(path: Path, grid: Grid) -> None:
     if grid.ndim != 2:
         raise InputError(f"cannot write {path}: it holds figures on an image, not in a volume")
+    if path.suffix.lower() == ".shp" != path.suffix:
+        raise InputError(f"cannot write {path}: a Shapefile's name ends in .shp, in lower case")
     if path.suffix.lower() in DRIVERS:
         library("pyogrio", path.name)
         library("shapely", path.name)

@@ -1,6 +1,7 @@
 """Annotation files as labelled pixels and boxes. A format is one module in `formats`."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -37,6 +38,8 @@ __all__ = [
     "read_annotations",
     "read_folder_annotations",
 ]
+
+_TAIL = re.compile(r"[\W_]+(label|mask|scribble|point|boxe?|annotation)s?$")
 
 _Found = tuple[Document, Format, Sheet]
 
@@ -165,13 +168,14 @@ def _matched(path: Path, found: list[_Found], stacks: Sequence[Stack]) -> list[l
     for index, stack in enumerate(stacks):
         for file in stack.paths:
             owners.setdefault(_stem(file.name), set()).add(index)
+    counts = Counter(document.path for document, _, _ in found)
     matched: list[list[_Found]] = [[] for _ in stacks]
     for document, kind, sheet in found:
         own = _stem(document.path.name)
         names = [_stem(sheet.image)] if sheet.image else []
-        if path.is_dir() and (not sheet.image or sheet.size):
-            # a.json, a.jpg.json and a_labels.png all belong to a.jpg, but a_2.txt does not
-            names += [own, _stem(own), re.sub(r"[\W_]+[^\W\d_]+$", "", own)]
+        if path.is_dir() and counts[document.path] == 1:
+            # A file's own name comes first, as the one inside it outlives renaming and copying.
+            names = [own, _stem(own), _TAIL.sub("", own), *names]
         if not names:
             raise document.refuse("does not say which image it marks; add a column `image`")
         name = next((name for name in names if name in owners), "")

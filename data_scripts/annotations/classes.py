@@ -33,6 +33,9 @@ def label_field(document: Document, columns: Mapping[str, Sequence[str]]) -> str
             return None
         raise document.refuse(f"has no field {asked!r}; it has {listed(list(columns))}")
     if known := [names[key] for key in _LABEL_KEYS if key in names]:
+        first = columns[known[0]]
+        if len(known) > 1 and len({*first}) == len(first) > 3:  # each has a caption of its own
+            raise document.refuse(f"has the fields {listed(known)}; name one with --label-field")
         return known[0]
     if likely := [name for name, cells in columns.items() if _could_be_labels(name, cells)]:
         raise document.refuse(
@@ -58,7 +61,7 @@ def identity(label: str | None) -> int | str:
     """A label's number, or its name in one spelling. No label at all is class 1."""
     if label is None:
         return 1
-    name = " ".join(unicodedata.normalize("NFC", label).split()).casefold()
+    name = _tidy(unicodedata.normalize("NFKC", label)).casefold().removesuffix(".")
     if name.strip("_") == BACKGROUND:
         return 0
     number = {"true": 1.0, "false": 0.0}.get(name, _number(name))
@@ -75,7 +78,7 @@ def number_classes(labels: Iterable[str | None]) -> dict[int, str]:
     """Numbers keep their own. Names take the free numbers from 1, in sorted order."""
     spellings: dict[int | str, str] = {}
     for label in labels:
-        spellings.setdefault(identity(label), " ".join(str(label).split()))
+        spellings.setdefault(identity(label), _tidy(str(label)))
     classes = {key: str(key) if key else BACKGROUND for key in spellings if isinstance(key, int)}
     names = sorted(key for key in spellings if isinstance(key, str))
     free = [number for number in range(1, NODATA) if number not in classes]
@@ -94,6 +97,11 @@ def find_class(label: str | None, classes: Mapping[int, str]) -> int:
         if key == identity(name):
             return number
     raise unknown("class", key if label is None else label, {BACKGROUND, *classes.values()})
+
+
+def _tidy(label: str) -> str:
+    """Without control characters and spare spaces."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]", " ", label).split())
 
 
 def _number(text: str) -> float | None:

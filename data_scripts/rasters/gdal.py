@@ -1,5 +1,6 @@
 """Rasters that GDAL reads and writes by window, with their georeferencing."""
 
+import math
 import threading
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdseg.data_scripts.grid import Grid, Window, lattice
+from pdseg.data_scripts.rasters import base
 from pdseg.data_scripts.rasters.base import (
     Layer,
     Layout,
@@ -18,10 +20,9 @@ from pdseg.data_scripts.rasters.base import (
     Raster,
     Sink,
     check_header,
-    check_whole,
     is_alpha,
 )
-from pdseg.data_scripts.reading import UnreadableError, library
+from pdseg.data_scripts.reading import UnreadableError, library, size_text
 
 CACHE_BYTES = 128 * 2**20
 """GDAL's cache of blocks, which would otherwise grow to a twentieth of the machine's memory."""
@@ -61,7 +62,12 @@ class GdalRaster(Raster):
         self.file = file = _open(layer.path, "r", driver=driver)
         stored = "complex64" if "complex" in file.dtypes[0] else file.dtypes[0]
         check_header(layer.path, file.count, file.shape, stored)
-        check_whole(layer.path, file.block_shapes[0])
+        if file.count * math.prod(block := file.block_shapes[0]) > base.MAX_VALUES:
+            raise UnreadableError(
+                layer.path,
+                f"is stored in blocks of {size_text(block)} pixels; the limit is "
+                f"{base.MAX_VALUES:,} values a block, so save it with tiles",
+            )
         self.dtype, self.nodata = np.dtype(stored), file.nodata
         self.grid = Grid(file.shape)
         if not file.transform.is_identity:
@@ -83,9 +89,15 @@ class GdalRaster(Raster):
             )
         elif len(self._bands) > 2:
             self.rgb = self._visible_bands()
-        if roles[0] == "palette" and layer.categorical and self.dtype == np.uint8:
+        self._colours: NDArray[np.uint8] | None = None
+        if roles == ["palette"] and self.dtype == np.uint8:
             colours = file.colormap(1)
-            self.palette = np.array([colours.get(i, (0, 0, 0))[:3] for i in range(256)], np.uint8)
+            table = np.array([colours.get(i, (0, 0, 0))[:3] for i in range(256)], np.uint8)
+            if layer.categorical:
+                self.palette = table
+            else:  # as in a picture: the order of a palette means nothing
+                self._colours = table.T[: 1 if (table == table[:, :1]).all() else 3]
+                self.names, self.nodata = (None,) * len(self._colours), None
         if self._scaled:
             self.dtype, self.nodata = np.dtype(np.float32), np.nan
 
@@ -116,6 +128,10 @@ class GdalRaster(Raster):
                 shown = file.read(self._alpha, window=ranges)[steps] > 0
             elif self._masked:
                 shown = file.read_masks(1, window=ranges)[steps] > 0
+        if self._colours is not None:
+            if file.nodata is not None:
+                shown = values[0] != file.nodata
+            return self._colours[:, values[0]], shown
         if self._scaled:
             factors = np.array([file.scales, file.offsets], np.float32)[
                 :, : len(values), None, None

@@ -43,6 +43,8 @@ def open_stack(layer: Layer) -> Raster:
     stated = "".join(_LETTERS.get(letter, "?") for letter in letters)
     if stated.count("?") == 1 and "c" in stated:
         stated = stated.replace("?", "z")
+    if layer.dimensions == 3 and letters == "CYX":  # what tifffile calls any undeclared stack
+        stated = "zyx"
     raster = ArrayRaster(
         layer, "TIFF", array, axes_of(layer, array.shape, stated, "zyx"), spacing, unit
     )

@@ -75,6 +75,23 @@ def test_a_table_as_people_save_it(csv, content):
     assert [name.lower() for name in found.classes.values()] == ["dry land", "water"]
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        "1.203;7,5",
+        "1,203;7.5",
+        "1.203,5;7",
+        "1,203.5;7",
+        "1 203;7,500",
+        "1203.000;7.500",
+        "１２０３;7",
+    ],
+)
+def test_thousands_are_told_from_decimals(tmp_path, csv, row):
+    content = f"x;y\n{row}\nTotal;7"
+    assert marks(csv(content, blank(tmp_path, (9, 2000), "wide.npy"))) == {(7, 1203): 1}
+
+
 def test_a_click_at_3_6(csv, on_map):
     assert marks(csv("index,axis-0,axis-1\n0,3.6,3.6\n")) == {(4, 4): 1}
     assert marks(csv(f"x,y\n{EAST + 36},{NORTH - 36}\n", on_map)) == {(3, 3): 1}
@@ -87,6 +104,7 @@ def test_a_click_at_3_6(csv, on_map):
         (["water", "Background", "Forest"], [2, 0, 1]),
         (["TRUE", "false", "1"], [1, 0, 1]),
         (["1", "oak", "0"], [1, 2, 0]),
+        (["oak", "Oak.", "ｏａｋ\x00"], [1, 1, 1]),
     ],
 )
 def test_class_numbers(csv, labels, numbers):
@@ -133,6 +151,7 @@ def test_a_column_that_may_hold_classes_is_not_passed_over(csv):
         ("x,y\n1,\n", "line 2 lacks a coordinate"),
         ("x,y\n1,5,2,5\n", "line 2 has 4 cells"),
         ('x,y\n"1,234",2\n', "decimals or thousands"),
+        ("x;y\n9;1\n1.200;2\n", "line 3: '1.200' could have decimals or thousands"),
         ("x,y,x\n1,2,3\n", "more than one column 'x'"),
         ("x,y\ninf,1\n", "outside"),
         ("x,y,label\n1,1,255\n", "line 2: the label '255'"),
@@ -140,6 +159,7 @@ def test_a_column_that_may_hold_classes_is_not_passed_over(csv):
             "x,y,label\n1,1,a\n1.5,1,b\n",
             "line 3: labels x=1, y=1 as 'b', but line 2 labels it as 'a'",
         ),
+        ("x,y,label,class\n1,1,a,1\n2,1,b,1\n3,1,c,2\n4,1,d,2", "name one with --label-field"),
         ("x,y,z\n1,1,3\n", "three axes"),
         ("lon,lat\n1,1\n", "not georeferenced"),
         ("xmin,ymin,xmax,ymax\n5,5,5,9\n", "line 2: the box 5,5,5,9 is empty"),

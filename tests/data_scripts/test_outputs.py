@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.annotations import read_annotations
 from pdseg.data_scripts.figures import write_points, write_polygons
 from pdseg.data_scripts.grid import Grid
@@ -22,6 +23,8 @@ IMAGE, VOLUME = Grid((20, 50)), Grid((6, 20, 50))
     [
         ("gone/a.png", IMAGE, "mask", "there is no folder"),
         ("", IMAGE, "mask", "it is a folder"),
+        ("a" * 300 + ".png", IMAGE, "mask", "too long"),
+        ("a.SHP", IMAGE, "points", "lower case"),
         ("a.jpg", IMAGE, "mask", "would alter the classes"),
         ("a.xyz", IMAGE, "mask", "end its name in"),
         ("a", IMAGE, "mask", "end its name in"),
@@ -72,7 +75,7 @@ def test_a_full_disk_is_told_at_the_start(tmp_path, monkeypatch):
 
 
 def test_a_missing_folder_at_writing_is_one_line(tmp_path):
-    with pytest.raises(Exception, match=r"\Acannot write .*a.png: No such file or directory\Z"):
+    with pytest.raises(PdsegError, match=r"\Acannot write .*a.png: No such file or directory\Z"):
         write_mask(tmp_path / "gone" / "a.png", [[1]])
 
 

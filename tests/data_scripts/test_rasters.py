@@ -202,6 +202,15 @@ def test_scale_and_offset_apply(tmp_path):
     assert (values[0, 0, 1], valid.tolist()) == (6, [[False, True]])
 
 
+def test_a_maps_palette_gives_colours_unless_it_is_categorical(tmp_path):
+    path = geotiff(tmp_path / "a.tif", np.uint8([[0, 1, 2]]), nodata=2)
+    with pytest.importorskip("rasterio").open(path, "r+") as file:
+        file.write_colormap(1, {0: (9, 8, 7), 1: (0, 50, 0)})
+    values, valid = open_raster(path).read()
+    assert values[:, valid].T.tolist() == [[9, 8, 7], [0, 50, 0]]
+    assert open_raster(Layer(path, categorical=True)).read()[0].tolist() == [[[0, 1, 2]]]
+
+
 def test_a_world_file_places_a_picture(tmp_path):
     pytest.importorskip("rasterio")
     Image.new("L", (4, 3)).save(tmp_path / "a.png")
@@ -317,6 +326,12 @@ def test_pages_without_metadata_are_depth(tmp_path, appended):
     np.testing.assert_array_equal(open_raster(tmp_path / "a.tif").read()[0], VOLUME[None])
     as_bands = open_raster(Layer(tmp_path / "a.tif", axes="cyx"))
     np.testing.assert_array_equal(as_bands.read()[0], VOLUME)
+
+
+def test_3d_annotations_make_a_stack_of_channels_a_volume(tmp_path):
+    pytest.importorskip("tifffile").imwrite(tmp_path / "a.tif", VOLUME, imagej=True)
+    assert open_raster(tmp_path / "a.tif").grid.ndim == 2
+    assert open_raster(Layer(tmp_path / "a.tif", dimensions=3)).grid.shape == VOLUME.shape
 
 
 def test_a_hyperstack_has_named_channels(tmp_path):

@@ -12,7 +12,7 @@ from pdseg.data_scripts.layers import Stack
 
 
 def _read(document: Document) -> list[Sheet]:
-    names = {str(each["id"]): str(each["name"]) for each in document.json.get("categories", ())}
+    names = {str(each["id"]): each["name"] for each in document.json.get("categories", ())}
     objects = defaultdict(list)
     for each in document.json["annotations"]:
         objects[str(each["image_id"])].append(each)
@@ -22,8 +22,8 @@ def _read(document: Document) -> list[Sheet]:
             category, where = str(each["category_id"]), f"annotation {each.get('id', number)}"
             if names and category not in names:
                 raise document.refuse(f"{where} is of category {category}, which is not listed")
-            label, outline = names.get(category, category), each.get("segmentation") or []
-            if each.get("bbox") and not each.get("iscrowd"):
+            label, outline = str(names.get(category) or category), each.get("segmentation") or []
+            if each.get("bbox") and not int(each.get("iscrowd") or 0):
                 yield Shape("box", [from_xy(each["bbox"]).cumsum(axis=0)], label, where)
             if not isinstance(outline, dict):
                 yield from (
