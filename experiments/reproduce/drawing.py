@@ -1,5 +1,6 @@
 """The panels that the figures are made of."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,7 +37,10 @@ def show(axes: Axes, picture: NDArray[Any], title: str = "", row: str = "") -> N
     axes.imshow(picture, cmap="gray", vmin=0, vmax=most)
     axes.set_axis_on()
     axes.set(xticks=[], yticks=[])
-    axes.set_title(plain(title), fontsize=9)
+    letters = int(14 * axes.bbox.width / axes.figure.dpi) + 3
+    axes.set_title(
+        plain("\n".join(textwrap.fill(line, letters) for line in title.splitlines())), fontsize=9
+    )
     axes.set_ylabel(plain(row), fontsize=9)
 
 

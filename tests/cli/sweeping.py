@@ -7,6 +7,8 @@ import time
 from concurrent.futures import Future
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
 from torch import nn
 
 TINY = ("steps=2", "features=standardised", "objective=penalty", "device=cpu")
@@ -47,6 +49,15 @@ class InlineEngine:
         return future
 
     stop = close = __init__
+
+
+def write_pairs(folder):
+    """Five small images and their masks."""
+    for part in ("images", "masks"):
+        Path(folder, part).mkdir(parents=True)
+    for n, image in enumerate(np.random.default_rng(0).integers(0, 256, (5, 8, 12, 3), np.uint8)):
+        Image.fromarray(image).save(Path(folder, f"images/{n}.png"))
+        Image.fromarray(image[..., 0] > 127).save(Path(folder, f"masks/{n}.png"))
 
 
 def summary_of(folder):

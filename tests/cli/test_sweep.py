@@ -1,7 +1,9 @@
 """What a sweep plans, skips and reports. Its runs are done in this process."""
 
 import json
+import pickle
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.hparams.hparams_plugin import HParamsPlugin
 from werkzeug.test import Client
 
-from tests.cli.sweeping import FAULTY, TINY, InlineEngine, finished, summary_of
+from tests.cli.sweeping import FAULTY, TINY, InlineEngine, finished, summary_of, write_pairs
 
 SWEEP = ("sweep", "hyperspectral", *TINY)
 
@@ -70,6 +72,29 @@ def test_a_repeat_does_what_is_missing_and_takes_no_other_config_for_done(pdseg,
     assert "2 to run, 0 done" in outcome.out
     assert len(finished("out").items() - before.items()) == 2
     assert before.items() < finished("out").items()
+
+
+class FarEngine(InlineEngine):
+    """Its worker gets a pickle, and finds none of the caller's files."""
+
+    shares_disk = False
+
+    def submit(self, worker, task):
+        task, here = pickle.loads(pickle.dumps(task)), Path.cwd()
+        away = here.rename(here.with_name("away"))
+        with chdir(here.parent):
+            future = super().submit(worker, task)
+        away.rename(here)
+        return future
+
+
+def test_a_folder_given_by_a_relative_path_reaches_a_worker_without_our_disk(pdseg, monkeypatch):
+    write_pairs("pairs")
+    command = ("potts1", "dataset=folder", "dataset.path=pairs", "network=pixel", "steps=2")
+    assert pdseg("run", *command, "output_dir=single").status == 0
+    monkeypatch.setattr("pdseg.experiments.sweep.LocalEngine", FarEngine)
+    assert pdseg("sweep", *command, "output_dir=far").status == 0
+    assert Path("far/seed-0/results.h5").read_bytes() == Path("single/results.h5").read_bytes()
 
 
 def test_nobody_elses_files_are_overwritten(pdseg):
