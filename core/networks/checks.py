@@ -1,5 +1,6 @@
 """The checks that the networks make of their settings and inputs."""
 
+from collections.abc import Sequence
 from numbers import Integral
 
 from torch import Tensor
@@ -11,6 +12,16 @@ def check_counts(least: int = 1, **counts: int) -> None:
     for name, count in counts.items():
         if not isinstance(count, Integral) or count < least:
             raise InputError(f"network {name} is {count!r}; give a whole number from {least} up")
+
+
+def check_levels(**lists: Sequence[int]) -> None:
+    """Each list holds one count for each level."""
+    lengths = {len(counts) for counts in lists.values()}
+    if 0 in lengths or len(lengths) > 1:
+        given = ", ".join(f"{name} is {list(counts)}" for name, counts in lists.items())
+        raise InputError(f"network {given}; give one number for each level")
+    for name, counts in lists.items():
+        check_counts(**{f"{name}[{level}]": count for level, count in enumerate(counts)})
 
 
 def check_kernel(dims: int, kernel_size: int) -> None:

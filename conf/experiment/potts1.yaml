@@ -1,0 +1,17 @@
+# @package _global_
+# Salient objects from whole masks, by Potts Model I (Liu, Tai and Chan, section 5.5)
+defaults:
+  - override /dataset: ecssd
+  - override /simulate: masks
+  - override /constraints: none
+  - override /features: unit
+  - override /network: potts1
+  - override /objective: masks
+
+steps: 4000
+batch_size: 8
+log_every: 1000
+optimizer: {lr: 1.0e-3}
+when:
+  preset=default,smoke features=unit: {features: {size: [48, 64]}}
+  preset=default,smoke network=potts1,potts2: {optimizer: {lr: 2.0e-3}}

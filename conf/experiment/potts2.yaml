@@ -1,0 +1,18 @@
+# @package _global_
+# Salient objects under rising noise, by Potts Model II (Liu, Tai and Chan, section 6.5)
+defaults:
+  - override /dataset: ecssd
+  - override /simulate: masks
+  - override /constraints: none
+  - override /features: unit
+  - override /network: potts2
+  - override /objective: rising_noise
+
+steps: 4000
+batch_size: 8
+log_every: 1000
+simulate: {noise: [0, 0.3, 0.5, 0.8, 1]}
+optimizer: {lr: 1.0e-3}
+when:
+  preset=default,smoke features=unit: {features: {size: [48, 64]}}
+  preset=default,smoke network=potts1,potts2: {optimizer: {lr: 2.0e-3}}

@@ -1,0 +1,2 @@
+# MONAI's Attention U-Net (needs the baselines extra)
+name: attention_unet

@@ -1,0 +1,2 @@
+# A UNet with batch normalisation
+name: unet

@@ -1,0 +1,2 @@
+# Whole masks of the first images of a collection; the rest test
+name: masks
