@@ -13,7 +13,7 @@ from torch import nn
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError, unknown
-from pdseg.core.training import enforcement, schedules
+from pdseg.core.training import coarse, enforcement, schedules
 from pdseg.core.training.objective import Stage
 from pdseg.data_scripts.catalogue import CATALOGUE
 from pdseg.experiments.schema import Component, RunConfig
@@ -63,6 +63,7 @@ PACKAGES = {
 
 TABLES: dict[str, dict[str, Callable[..., Any]]] = {
     "enforcement": {
+        "coarse": coarse.CoarseDistance,
         "distance": enforcement.Distance,
         "log_barrier": enforcement.LogBarrier,
         "size_penalty": enforcement.SizePenalty,

@@ -123,6 +123,7 @@ def check_trusted(config: RunConfig, trusted: Sequence[str]) -> None:
 def read_yaml(path: Path) -> dict[str, Any]:
     """A YAML mapping as it stands: nothing in it is interpolated or run."""
     with _one_line_errors(path):
+        _refuse_blanks(path)
         values = OmegaConf.to_container(OmegaConf.load(path), resolve=False)
     if not isinstance(values, dict) or not values:
         raise InputError(f"{path} must hold keys and their values")
@@ -131,6 +132,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def to_yaml(config: RunConfig) -> str:
     return OmegaConf.to_yaml(config.model_dump(mode="json"))
+
+
+def _refuse_blanks(path: Path) -> None:
+    """A key with nothing after it would read as null, and switch a prior off unnoticed."""
+    with path.open("rb") as file:
+        for event in yaml.parse(file, yaml.SafeLoader):
+            if isinstance(event, yaml.ScalarEvent) and not event.value and not event.style:
+                line = event.start_mark.line + 1 if event.start_mark else "?"
+                raise InputError(
+                    f"{path}, line {line}: the key has no value; "
+                    "write {} for the defaults, or null to switch it off"
+                )
 
 
 def _from_groups(
@@ -155,7 +168,9 @@ def _from_groups(
 
 def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
     for group, name in choices.items():
-        read = choose(group, name, folders).read_text("utf-8-sig")
+        path = choose(group, name, folders)
+        _refuse_blanks(path)
+        read = path.read_text("utf-8-sig")
         if group in ("experiment", "preset") and "@package _global_" not in read:
             raise InputError(f"{group}/{name}.yaml must start with the line # @package _global_")
     search = ",".join(f"'file://{folder.resolve()}'" for folder in folders)

@@ -26,9 +26,10 @@ class MultiScale(Features):
 
     SCALES = (0.0, 0.7, 1.4, 3.0, 6.0)  # the Gaussians' deviations
     DIFFUSIONS = (40, 160)  # further steps
-    SIZES = ((0.3, 1.0, 1.0, 1.2, 0.8, 2.0, 2.0), (0.85, 1.9, 1.8, 1.2, 0.7))  # for 1 and 2 dates
-    KNEE = 0.5  # of a band's mean: the logarithm is linear below it
-    EDGE = 4.0  # of the median contrast: neighbours that differ by more lie in different fields
+    SIZES = ((0.3, 1.0, 0.6, 0.7, 0.5, 2.0, 2.0), (0.85, 1.9, 1.8, 1.2, 0.7))  # for 1 and 2 dates
+    # Of a band's mean: the logarithm is linear below it. A lone band is often speckled radar.
+    KNEE, LONE_KNEE = 0.1, 0.5
+    EDGE = 3.5  # of the median contrast: neighbours that differ by more lie in different fields
 
     knee: Tensor
     mixing: Tensor
@@ -56,7 +57,8 @@ class MultiScale(Features):
     def fit(self, image: Tensor, valid: Tensor) -> None:
         values = self._by_band(image[:, valid])
         intensity = (values < 0).float().mean(1) < 0.01
-        self.knee = torch.where(intensity, self.KNEE * values.abs().mean(1), 0)
+        share = self.LONE_KNEE if self.bands == 1 else self.KNEE
+        self.knee = torch.where(intensity, share * values.abs().mean(1), 0)
         self.standardised.fit(self._logarithm(image), valid)
         if self.kept < self.bands:
             self.mixing = self._noise_fractions(
