@@ -38,7 +38,7 @@ def train(network: nn.Module, x: Tensor) -> None:
 
 
 def train_uncompiled(network: nn.Module, x: Tensor) -> None:
-    with mock.patch.object(potts, "_compiles", return_value=False):
+    with mock.patch.object(potts, "compiles", return_value=False):
         train(network, x)
 
 

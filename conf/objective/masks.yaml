@@ -1,2 +1,2 @@
-# Cross-entropy on whole masks, with flips along both axes
-main: {masks: 1.0, prior: 1.0, flips: [0, 1]}
+# Cross-entropy on whole masks, mirrored left to right at random
+main: {masks: 1.0, prior: 1.0, flips: [1]}

@@ -28,15 +28,21 @@ class BatchNorm(nn.Module):
         self.register_buffer("share", torch.ones(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or x.numel() == len(self.weight):
+        if not self.measures(x):
             return F.batch_norm(
                 x, self.mean, self.variance, self.weight, self.bias, eps=self.EPSILON
             )
         out, mean, inverse = torch.native_batch_norm(
             x, self.weight, self.bias, None, None, True, 0.0, self.EPSILON
         )
-        with torch.no_grad():
-            self.mean.lerp_(mean, self.share)
-            self.variance.lerp_(inverse.pow(-2).sub_(self.EPSILON), self.share)
-            self.share.fill_(self.MOMENTUM)
+        self.remember(mean.detach(), inverse.detach().pow(-2).sub_(self.EPSILON))
         return out
+
+    def measures(self, x: Tensor) -> bool:
+        """Whether `x` is normalised by its own statistics."""
+        return self.training and x.numel() > len(self.weight)
+
+    def remember(self, mean: Tensor, variance: Tensor) -> None:
+        self.mean.lerp_(mean, self.share)
+        self.variance.lerp_(variance, self.share)
+        self.share.fill_(self.MOMENTUM)

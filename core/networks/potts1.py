@@ -1,7 +1,7 @@
 """Model I of Liu, Tai and Chan: the Potts model with a double well, and a UNet as region force."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,7 @@ from pdseg.core.networks.checks import check_counts
 from pdseg.core.networks.normalisation import BatchNorm
 from pdseg.core.networks.two_phase import TwoPhase
 from pdseg.core.networks.unet import UNet
-from pdseg.core.splitting import Piece, sequential
-from pdseg.core.splitting.potts import double_well, periodic_convolution
+from pdseg.core.splitting import Piece, potts, sequential
 
 FIVE_POINTS = [[0.0, 1.0, 0.0], [1.0, -4.0, 1.0], [0.0, 1.0, 0.0]]
 
@@ -42,11 +41,10 @@ class Potts1(TwoPhase):
         self.depth = depth
         self.unet = UNet(in_channels, 1, 2, widths)
         self.force = BatchNorm(1, scale=0.5 / step)
-        self.first = nn.Sequential(_Periodic(in_channels), BatchNorm(1))
+        self.first = _Control(in_channels)
         # The controls start as the constant that makes the two wells equally deep.
         self.controls = nn.ModuleList(
-            nn.Sequential(_Periodic(1), BatchNorm(1, scale=0.0, shift=-0.5 / step))
-            for _ in range(time_steps)
+            _Control(1, scale=0.0, shift=-0.5 / step) for _ in range(time_steps)
         )
         # From small random weights here, the output can stay all background for long.
         self.last = _Periodic(1)
@@ -56,24 +54,38 @@ class Potts1(TwoPhase):
         laplacian = diffusion * torch.tensor([[FIVE_POINTS]])
         self.register_buffer("laplacian", laplacian, persistent=False)
 
-    def pieces(self, x: Tensor) -> list[Piece]:
-        """One piece for each time step, for the images `x`."""
-        force = self.force(self.unet(x))
-
-        def rate(control: nn.Module, u: Tensor) -> Tensor:
-            total: Tensor = periodic_convolution(u, self.laplacian) + control(u) + force
-            return total
-
-        return [Piece(partial(rate, control), self._activation) for control in self.controls]
+    def piece(self, control: nn.Module, force: Tensor) -> Piece:
+        """What one time step solves, for one of `controls` and the region force R."""
+        return Piece(
+            lambda u: potts.periodic_convolution(u, self.laplacian) + control(u) + force,
+            self._activation,
+        )
 
     def flow(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
+        force = self.force(self.unet(x))
         states = [self._activation(self.first(x), self.step)]
-        for piece in self.pieces(x):
-            states.append(sequential([piece], states[-1], self.step))
+        for control in self.controls:
+            states.append(self._advance(states[-1], control, force))
         return states, self.last(states[-1]) + self.bias
 
+    def _advance(self, u: Tensor, control: Any, force: Tensor) -> Tensor:
+        """The step of `piece`: on a CPU, all in one."""
+        if not potts.compiles(u, force, control.weight):
+            return sequential([self.piece(control, force)], u, self.step)
+        from pdseg.core.splitting.compiled import ControlledStep
+
+        norm = control.norm
+        kept = None if norm.measures(u) else (norm.mean.item(), norm.variance.item())
+        tensors = u, force, control.weight, self.laplacian, norm.weight, norm.bias
+        u, moments = ControlledStep.apply(  # type: ignore[no-untyped-call]
+            *tensors, kept, norm.EPSILON, self.step, 2 * self.step * self.depth
+        )
+        if kept is None:
+            norm.remember(*u.new_tensor(moments))
+        return u
+
     def _activation(self, z: Tensor, step: float) -> Tensor:
-        return double_well(z.sigmoid(), step, self.depth)
+        return potts.double_well(z.sigmoid(), step, self.depth)
 
 
 class _Periodic(nn.Conv2d):
@@ -81,7 +93,19 @@ class _Periodic(nn.Conv2d):
         super().__init__(channels, 1, 3, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return periodic_convolution(x, self.weight)
+        return potts.periodic_convolution(x, self.weight)
+
+
+class _Control(_Periodic):
+    """W∗u + b, where the normalisation's shift is b."""
+
+    def __init__(self, channels: int, scale: float = 1.0, shift: float = 0.0) -> None:
+        super().__init__(channels)
+        self.norm = BatchNorm(1, scale, shift)
+
+    def forward(self, x: Tensor) -> Tensor:
+        out: Tensor = self.norm(super().forward(x))
+        return out
 
 
 COMPONENT = Potts1

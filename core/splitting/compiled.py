@@ -1,24 +1,18 @@
-"""Compiled loops for Model I's steps, with hand-written gradients: float32 on a CPU.
+"""Model I's operators with hand-written gradients, for float32 on a CPU.
 
-PyTorch's convolutions are slow for one channel, and the well would take it thirty passes.
+PyTorch's convolutions are slow for one channel, and a time step would take it a hundred passes.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-Floats = NDArray[np.float32]
-
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"})
-
-
-def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().contiguous().numpy()
+from pdseg.core.splitting import loops
+from pdseg.core.splitting.loops import Floats
 
 
 class PeriodicConvolution(torch.autograd.Function):
@@ -26,107 +20,104 @@ class PeriodicConvolution(torch.autograd.Function):
     def forward(context: Any, x: Tensor, kernel: Tensor) -> Tensor:
         x = x.contiguous()
         context.save_for_backward(x, kernel)
-        out = x.new_empty(len(x), 1, *x.shape[2:])
-        _convolve(_array(x), _array(kernel), out.numpy())
-        return out
+        return torch.from_numpy(_convolved(_array(x), _array(kernel)))
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        x, kernel = context.saved_tensors
-        given, of_x, of_kernel = _array(gradient), None, None
-        if context.needs_input_grad[0]:
-            of_x = torch.empty_like(x)
-            adjoint = _array(kernel).transpose(1, 0, 2, 3)[:, :, ::-1, ::-1].copy()
-            _convolve(given, adjoint, of_x.numpy())
-        if context.needs_input_grad[1]:
-            of_kernel = kernel.new_zeros(kernel.shape)
-            _correlate(_array(x), given, of_kernel.numpy())
-        return of_x, of_kernel
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
+        (x, kernel), given = map(_array, context.saved_tensors), _array(gradient)
+        of_x = _adjoint(given, kernel) if context.needs_input_grad[0] else None
+        return of_x, _kernel_gradient(x, given)
 
 
 class DoubleWell(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, z: Tensor, alpha: float) -> Tensor:
-        v, slope = z.new_empty(z.shape), z.new_empty(z.shape)
-        _well(_array(z).ravel(), np.float32(alpha), v.numpy().ravel(), slope.numpy().ravel())
-        context.save_for_backward(slope)
-        return v
+        v, context.slope = _well(_array(z), alpha)
+        return torch.from_numpy(v)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient * context.saved_tensors[0], None
+        return gradient * torch.from_numpy(context.slope), None
 
 
-@_compiled
-def _well(z: Floats, alpha: np.float32, out: Floats, slope: Floats) -> None:
-    one, two, three, six = np.float32(1), np.float32(2), np.float32(3), np.float32(6)
-    share = one / (one + alpha)
-    for i in range(len(z)):
-        v, derivative = z[i], one
-        for _ in range(3):
-            derivative = (one + alpha * six * v * (one - v) * derivative) * share
-            v = (z[i] + alpha * v * v * (three - two * v)) * share
-        out[i], slope[i] = v, derivative
+class ControlledStep(torch.autograd.Function):
+    """Q(S(u + τ(D∗u + scale · standardised(W∗u) + shift + force))), for Q the well's resolvent.
+
+    W is `control` and D `diffusion`, which gets no gradient. `moments` are the mean and variance
+    that standardise, or None for the batch's own. It returns the new u and the moments it used.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any,
+        u: Tensor,
+        force: Tensor,
+        control: Tensor,
+        diffusion: Tensor,
+        scale: Tensor,
+        shift: Tensor,
+        moments: tuple[float, float] | None,
+        epsilon: float,
+        step: float,
+        alpha: float,
+    ) -> tuple[Tensor, tuple[float, float]]:
+        kernels = np.concatenate([_array(control), step * _array(diffusion)])
+        kernels[1, 0, 1, 1] += 1
+        both = _convolved(_array(u), kernels)
+        mean, variance = moments or loops.moments(_flat(both))
+        inverse, z = 1 / math.sqrt(variance + epsilon), u.new_empty(u.shape)
+        factors = np.array([mean, inverse, scale.item(), shift.item(), step], np.float32)
+        loops.explicit(_flat(both), _flat(_array(force)), factors, _flat(z.numpy()))
+        chance = z.sigmoid_().numpy()
+        v, slope = _well(chance, alpha)
+        context.save_for_backward(u)
+        context.kept = kernels, both, chance, slope, factors, moments is None
+        return torch.from_numpy(v), (mean, variance)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor, _: None) -> tuple[Tensor | None, ...]:
+        kernels, both, chance, slope, factors, own = context.kept
+        of_both, of_force = np.empty_like(both), np.empty_like(chance)
+        arrays = (_array(gradient), both, chance, slope, of_both, of_force)
+        sums = loops.explicit_adjoint(*map(_flat, arrays), factors, own)
+        of_scale, of_shift = torch.tensor(sums, dtype=torch.float32)[:, None]
+        of_u = _adjoint(of_both, kernels)
+        of_control = _kernel_gradient(_array(context.saved_tensors[0]), of_both)
+        return of_u, torch.from_numpy(of_force), of_control, None, of_scale, of_shift, *[None] * 4
 
 
-@_compiled
-def _wrap(image: Floats, flat: Floats) -> None:
-    """Lay out the rows, wrapped by one pixel, end to end: a tap is then a fixed offset."""
-    rows, columns = image.shape
-    for row in range(rows + 2):
-        source = image[row - 1 if row <= rows else 0]
-        target = flat[row * (columns + 2) :]
-        target[0], target[columns + 1] = source[-1], source[0]
-        _copy(source, target[1:], columns)
+def _array(tensor: Tensor) -> Floats:
+    return tensor.detach().contiguous().numpy()
 
 
-@_compiled
-def _copy(source: Floats, target: Floats, count: int) -> None:
-    for i in range(count):  # several times as fast as numba's slice assignment
-        target[i] = source[i]
+def _flat(x: Floats) -> Floats:
+    return x.reshape(*x.shape[:2], -1)
 
 
-@_compiled
-def _convolve(x: Floats, kernel: Floats, out: Floats) -> None:
-    batch, channels, rows, columns = x.shape
-    stride = columns + 2
-    flat = np.zeros((rows + 2) * stride + 2, np.float32)
-    total = np.empty(rows * stride, np.float32)
-    for item in range(batch):
-        for to in range(len(kernel)):
-            total.fill(0)
-            for channel in range(channels):
-                _wrap(x[item, channel], flat)
-                for row in range(3):
-                    taps, line = kernel[to, channel, row], flat[row * stride :]
-                    left, middle, right = taps[0], taps[1], taps[2]
-                    for i in range(len(total)):
-                        total[i] += left * line[i] + middle * line[i + 1] + right * line[i + 2]
-            for row in range(rows):
-                _copy(total[row * stride :], out[item, to, row], columns)
+def _well(z: Floats, alpha: float) -> tuple[Floats, Floats]:
+    v, slope = np.empty_like(z), np.empty_like(z)
+    loops.well(z.ravel(), np.float32(alpha), v.ravel(), slope.ravel())
+    return v, slope
 
 
-@_compiled
-def _correlate(x: Floats, gradient: Floats, out: Floats) -> None:
-    """Add the gradient of the kernel to `out`."""
-    batch, channels, rows, columns = x.shape
-    stride = columns + 2
-    flat = np.zeros((rows + 2) * stride + 2, np.float32)
-    given = np.zeros(rows * stride, np.float32)
-    for item in range(batch):
-        for row in range(rows):
-            _copy(gradient[item, 0, row], given[row * stride :], columns)
-        for channel in range(channels):
-            _wrap(x[item, channel], flat)
-            for row in range(3):
-                taps, line = out[0, channel, row], flat[row * stride :]
-                left = middle = right = np.float32(0)
-                for i in range(len(given)):
-                    left += given[i] * line[i]
-                    middle += given[i] * line[i + 1]
-                    right += given[i] * line[i + 2]
-                taps[0] += left
-                taps[1] += middle
-                taps[2] += right
+def _scratch(x: Floats) -> Floats:
+    return np.zeros((2, (x.shape[2] + 3) * (x.shape[3] + 2)), np.float32)
+
+
+def _convolved(x: Floats, kernel: Floats) -> Floats:
+    out = np.empty((len(x), len(kernel), *x.shape[2:]), np.float32)
+    loops.convolve(x, kernel, out, _scratch(x))
+    return out
+
+
+def _adjoint(gradient: Floats, kernel: Floats) -> Tensor:
+    return torch.from_numpy(_convolved(gradient, kernel.swapaxes(0, 1)[..., ::-1, ::-1].copy()))
+
+
+def _kernel_gradient(x: Floats, gradient: Floats) -> Tensor:
+    out = np.zeros((1, x.shape[1], 3, 3), np.float32)
+    loops.correlate(x, gradient, out, _scratch(x))
+    return torch.from_numpy(out)

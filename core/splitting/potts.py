@@ -12,7 +12,7 @@ from torch import Tensor
 
 def periodic_convolution(x: Tensor, kernel: Tensor) -> Tensor:
     """`conv2d` with a kernel of shape (1, channel, 3, 3), on an image whose borders wrap."""
-    if _compiles(x, kernel):
+    if compiles(x, kernel):
         from pdseg.core.splitting.compiled import PeriodicConvolution
 
         out: Tensor = PeriodicConvolution.apply(x, kernel)  # type: ignore[no-untyped-call]
@@ -38,7 +38,7 @@ def double_well(z: Tensor, step: float, depth: float) -> Tensor:
     They keep [0, 1], and diverge from far outside it.
     """
     alpha = 2 * step * depth
-    if _compiles(z):
+    if compiles(z):
         from pdseg.core.splitting.compiled import DoubleWell
 
         out: Tensor = DoubleWell.apply(z, alpha)  # type: ignore[no-untyped-call]
@@ -69,5 +69,6 @@ def threshold_logit(
     return logit
 
 
-def _compiles(*tensors: Tensor) -> bool:
+def compiles(*tensors: Tensor) -> bool:
+    """Whether the compiled loops take these."""
     return all(each.is_cpu and each.dtype == torch.float32 for each in tensors)

@@ -7,3 +7,4 @@ when:
   preset=paper network=potts1,unet,attention_unet: {network: {widths: [128, 128, 128, 128, 256, 512]}}
   preset=paper network=potts1: {network: {diffusion: 1.0}}
   preset=paper network=unet_plus_plus: {network: {widths: [64, 64, 128, 256, 512]}}
+  preset=paper objective=masks: {objective: {main: {flips: [0, 1]}}}

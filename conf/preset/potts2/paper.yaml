@@ -13,3 +13,10 @@ when:
       time_steps: 4
       smoothness: 40.0
   preset=paper network=unet: {network: {widths: [64, 128, 256, 512, 1056]}}
+  preset=paper objective=rising_noise:
+    objective:
+      clean: {flips: [0, 1]}
+      faint: {flips: [0, 1]}
+      half: {flips: [0, 1]}
+      strong: {flips: [0, 1]}
+      full: {flips: [0, 1]}

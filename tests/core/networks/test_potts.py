@@ -1,5 +1,6 @@
 """The two Potts networks, the UNet and its rivals."""
 
+import copy
 import sys
 
 import pytest
@@ -49,11 +50,11 @@ def test_model_one_follows_its_equations():
         return v
 
     force = normalised(network.force, network.unet(f))
-    states = [q(normalised(network.first[1], wrapped(network.first[0], f)).sigmoid())]
-    for layer, norm in network.controls:
+    states = [q(normalised(network.first.norm, wrapped(network.first, f)).sigmoid())]
+    for control in network.controls:
         u = states[-1]
         laplacian = sum(u.roll(shift, axis) for shift in (1, -1) for axis in (2, 3)) - 4 * u
-        z = u + 0.25 * (0.5 * laplacian + normalised(norm, wrapped(layer, u)) + force)
+        z = u + 0.25 * (0.5 * laplacian + normalised(control.norm, wrapped(control, u)) + force)
         states.append(q(z.sigmoid()))
     expected = (wrapped(network.last, states[-1]) + network.bias).sigmoid()
     torch.testing.assert_close(network.evolution(f), torch.cat(states, 1), rtol=0, atol=1e-12)
@@ -63,8 +64,23 @@ def test_model_one_follows_its_equations():
 def test_model_one_is_a_feed_forward_network():
     network, f = shaken(Potts1, widths=[4, 6]).double().eval(), torch.rand(1, 3, 4, 5).double()
     u = network.evolution(f)
-    layers = sequential_network(network.pieces(f), u[0, :1], network.step)
+    pieces = [network.piece(each, network.force(network.unet(f))) for each in network.controls]
+    layers = sequential_network(pieces, u[0, :1], network.step)
     torch.testing.assert_close(layers(u[:, 0].flatten(1)), u[:, -1].flatten(1), rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 9, 70), (1, 3, 1, 1), (3, 3, 20, 2)])
+def test_the_compiled_steps_agree_with_autograd(shape):
+    """Float32 takes them, and float64 the pieces. The second pass uses the running statistics."""
+    single = shaken(Potts1, widths=[4], time_steps=3)
+    double, x = copy.deepcopy(single).double(), torch.rand(shape)
+    for training in (True, False):
+        found = []
+        for network, given in ((single, x), (double, x.double())):
+            logits = network.train(training)(given)
+            gradients = torch.autograd.grad(logits.sin().mean(), list(network.parameters()))
+            found.append([each.double() for each in (logits, *gradients, *network.buffers())])
+        torch.testing.assert_close(*found, rtol=1e-3, atol=2e-5)
 
 
 def test_model_two_follows_its_equations():
@@ -121,7 +137,7 @@ def test_any_size_gives_logits_and_finite_gradients(kind, shape):
     network, x = shaken(kind, shape[1]), torch.randn(shape)
     logits = network(x)
     assert logits.shape == (shape[0], 2, *shape[2:])
-    prior = sets.TotalVariation(5.0) & sets.Sum(0, 0.01)
+    prior = sets.TotalVariation(5.0) & sets.Bounds(0.49, 0.51)
     DistanceLoss({1: prior})(logits.softmax(1)).backward()
     gradients = [weight.grad for weight in network.parameters() if weight.grad is not None]
     assert all(each.isfinite().all() for each in gradients)

@@ -87,7 +87,7 @@ def ball(shape, noise=0.6):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("shape", [(48, 60), (20, 22, 24)])
+@pytest.mark.parametrize("shape", [(48, 60), (28, 30, 32)])
 def test_a_noisy_ball_is_found_at_any_scale(solver, shape):
     (image, start, truth), valid = ball(shape), torch.ones(shape) > 0
     u = solver()(image, start, valid)
