@@ -35,7 +35,7 @@ def mean(scenes, key):
 
 
 def main():
-    print_header("enforcement", "IoU at each α tried", "α", *SCENES, "mean", "worst", "seconds")
+    print_header("enforcement", "IoU at each α tried", "α", *SCENES, "mean", "worst", "CPU s")
     for method in METHODS:
         tried = {alpha: mean(runs(method, alpha, TUNING), "iou") for alpha in ALPHAS[method]}
         alpha = max(tried, key=tried.get)
@@ -47,7 +47,7 @@ def main():
             *(f"{mean([seeds], 'iou'):.3f}" for seeds in scenes),
             f"{mean(scenes, 'iou'):.3f}",
             f"{min(run['iou'] for seeds in scenes for run in seeds):.2f}",
-            f"{mean(scenes, 'seconds'):.2f}",
+            f"{mean(scenes, 'cpu_seconds'):.2f}",
         )
 
 

@@ -3,6 +3,7 @@
 import functools
 import json
 import tempfile
+import time
 from pathlib import Path
 
 from pdseg.experiments.components import completed
@@ -27,9 +28,10 @@ def setup_of(experiment, *overrides):
 
 
 def metrics_of(experiment, *overrides):
-    """Curves are logged only at the ends, which changes no result."""
+    """With `cpu_seconds` added. Curves are logged only at the ends, which changes no result."""
+    setup, start = setup_of(experiment, "log_every=100000", *overrides), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
-        return execute(setup_of(experiment, "log_every=100000", *overrides), Path(folder))
+        return execute(setup, Path(folder)) | {"cpu_seconds": time.process_time() - start}
 
 
 def print_row(*cells):
