@@ -1,0 +1,2 @@
+# For map layers: amounts with their relief and roughness, and categories with their profiles
+name: layers

@@ -1,0 +1,2 @@
+# The amounts standardised, and one channel for each code of a categorical layer
+name: one_hot
