@@ -1,5 +1,6 @@
 """What is done to a grey or RGB picture, (channel, row, column), before anything looks at it."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -10,7 +11,9 @@ from pdseg.core.errors import InputError
 
 _TO_XYZ = ((0.4124, 0.3576, 0.1805), (0.2126, 0.7152, 0.0722), (0.0193, 0.1192, 0.9505))  # sRGB's
 
+FLAT = 0.3  # of the deviation along nearby lines; JPEG leaves a dropped line a little uneven
 WIDEST_GAP = 8  # lines; a wider flat band is part of the picture
+WIDEST_PLAIN_GAP = 3  # the same for a band that has the colour of a plain background
 
 
 def check_picture(bands: int, dims: int = 2) -> None:
@@ -30,24 +33,36 @@ def levels(pictures: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
 def mended(image: Tensor) -> Tensor:
     """`image` with its dropped rows and columns interpolated from the lines beside them.
 
-    A line has dropped out if it has one colour from end to end, and lies in a narrow gap between
-    lines that do not, or between such a line and the border.
+    A line has dropped out if it is flat from end to end, and lies in a narrow gap between lines
+    that are not, or between such a line and the border.
     """
-    for axis in (1, 2):
-        live = (image.amax(3 - axis) > image.amin(3 - axis)).any(0)
-        if live.all() or not live.any():
-            continue
-        count = len(live)
-        place = torch.arange(count, device=image.device)
-        before = torch.where(live, place, -1).cummax(0).values
-        after = torch.where(live, place, count).flip(0).cummin(0).values.flip(0)
-        dropped = (~live & (after - before <= WIDEST_GAP + 1)).nonzero()[:, 0]
-        before, after = before[dropped], after[dropped]
-        share = ((dropped - before) / (after - before)).view(-1, *[1] * (2 - axis))
-        first = image.index_select(axis, torch.where(before < 0, after, before))
-        second = image.index_select(axis, torch.where(after == count, before, after))
-        image = image.index_copy(axis, dropped, first.lerp(second, share))
-    return image
+    return _rows_mended(_rows_mended(image).transpose(1, 2)).transpose(1, 2)
+
+
+def _rows_mended(image: Tensor) -> Tensor:
+    grey = _luma(image)
+    spread, count = (grey - grey[:, :1]).std(1, correction=0), len(grey)
+    # The liveliest row above each, and below it. The other side decides near the border.
+    most = F.pad(spread, (WIDEST_GAP,) * 2, value=math.inf).unfold(0, WIDEST_GAP, 1).amax(1)
+    live = spread > FLAT * torch.minimum(most[:count], most[-count:]).nan_to_num(posinf=0)
+    if live.all() or not live.any():
+        return image
+    place = torch.arange(count, device=image.device)
+    before = torch.where(live, place, -1).cummax(0).values[~live]
+    after = torch.where(live, place, count).flip(0).cummin(0).values.flip(0)[~live]
+    flat, gap = place[~live], after - before - 1
+    first = image[:, torch.where(before < 0, after, before)]
+    second = image[:, torch.where(after == count, before, after)]
+    filled = first.lerp(second, ((flat - before) / (gap + 1))[:, None])
+    stands_out = (_luma(filled) - grey[flat]).abs().median(1).values > 3 * spread[flat]
+    dropped = (stands_out & (gap <= WIDEST_GAP)) | ((spread[flat] == 0) & (gap <= WIDEST_PLAIN_GAP))
+    return image.index_copy(1, flat[dropped], filled[:, dropped])
+
+
+def _luma(image: Tensor) -> Tensor:
+    """What JPEG keeps at full resolution. Unlike a product of matrices, it keeps equals equal."""
+    red, green, blue = image.expand(3, -1, -1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
 def lab(rgb: Tensor) -> Tensor:

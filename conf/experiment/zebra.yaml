@@ -10,9 +10,9 @@ defaults:
   - override /objective: guided
   - override /schedule: constant
 
-steps: 72
-log_every: 36
-optimizer: {lr: 0.04}
+steps: 84
+log_every: 42
+optimizer: {lr: 0.025}
 schedule: {alpha: 1.0, per_pixel: true}
 when:
   features=dinov2: {features: {colour: true, components: 24}}

@@ -40,7 +40,9 @@ class PictureFeatures(Features):
         colours.check_picture(self.bands, valid.ndim)
         black, white = self.levels.tolist()
         scaled = torch.where(valid, (image.float() - black) / (white - black), 0)
-        return colours.mended(scaled) if self.mend else scaled
+        if not self.mend:
+            return scaled
+        return torch.cat([colours.mended(date) for date in scaled.chunk(self.dates)]) * valid
 
 
 class Photo(PictureFeatures):

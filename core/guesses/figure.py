@@ -23,8 +23,8 @@ WEIGHTS = {
     "off_centre": 1.0,
     "colour_walk": 3.0,
     "neighbour_walk": 1.5,
-    "colour_clicks": 2.0,
-    "neighbour_clicks": 2.0,
+    "colour_clicks": 0.0,
+    "neighbour_clicks": 10.0,
     "patch_walk": 9.0,
     "patch_clicks": 3.0,
     "patch_votes": 5.0,
@@ -41,7 +41,14 @@ WITH_PATCHES = {
     "smoothness": 4.0,
     "fine_smoothness": 3.0,
 }
-WITHOUT_BOX = {"bias": -3.0, "off_centre": 0.0, "colour_clicks": 4.0, "neighbour_clicks": 4.0}
+WITHOUT_BOX = {
+    "bias": -3.0,
+    "off_centre": 0.0,
+    "colour_walk": 0.0,
+    "patch_walk": 3.0,
+    "colour_clicks": 4.0,
+    "neighbour_clicks": 0.0,
+}
 
 
 class Figure:
@@ -64,14 +71,14 @@ class Figure:
             raise InputError("guess=figure needs a box or a click on the object")
 
     def __call__(self, sample: Sample) -> Tensor:
-        """The probabilities of background and object."""
+        """The probabilities of background and object, times each pixel's weight in the loss."""
         view = self.view(sample)
         weights = WEIGHTS | (WITH_PATCHES if self.pretrained else {})
         outline = _outline(view, weights if view.boxed else weights | WITHOUT_BOX)
         chance = torch.zeros(sample.valid.shape, device=sample.valid.device)
         chance[view.window] = resized(outline, chance[view.window].shape)
         chance = torch.where(sample.labels == UNLABELLED, chance, sample.labels)
-        return torch.stack([1 - chance, chance])
+        return torch.stack([1 - chance, chance]) * _emphasis(chance > 0.5)
 
     def view(self, sample: Sample) -> View:
         self.photo.levels = colours.levels([(sample.image, sample.valid)])
@@ -79,6 +86,18 @@ class Figure:
         if self.pretrained:
             view.add_patches(self.pretrained.tokens(sample.image, sample.valid)[0].cpu())
         return view
+
+
+def _emphasis(figure: Tensor) -> Tensor:
+    """Weights of mean 1. The figure's surroundings get half, or a small one would be ignored."""
+    weights = torch.ones(figure.shape, device=figure.device)
+    if not figure.any():
+        return weights
+    ends = [(int(at.min()), int(at.max()) + 1) for at in figure.nonzero().T]
+    margin = max(stop - start for start, stop in ends) // 4 + 2
+    near = weights[tuple(slice(max(0, start - margin), stop + margin) for start, stop in ends)]
+    near *= max(1, weights.numel() / near.numel() - 1)
+    return weights / weights.mean()
 
 
 def _outline(view: View, weights: Mapping[str, float], rounds: int = 3) -> Tensor:

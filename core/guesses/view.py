@@ -74,6 +74,8 @@ class View:
         self.exits, rewards = self._ends(self.window, self.grid)
         by_colour = walks.among_colours(self.palettes[2], self.exits, rewards)
         by_neighbour = walks.among_neighbours(looks[0], self.exits, rewards)
+        alike = _nearness(by_colour, rewards)
+        joined = alike**2 * _nearness(by_neighbour, rewards) ** 4
         down = _offsets(rows, top, valid.shape[0], self.grid[0])
         across = _offsets(columns, left, valid.shape[1], self.grid[1])
         self.cues = {
@@ -81,8 +83,8 @@ class View:
             "off_centre": down[:, None] ** 2 + across**2 - 0.6,
             "colour_walk": self._relative(by_colour[0].clamp(min=1).log()) - 1,
             "neighbour_walk": self._relative(by_neighbour[0]).sqrt() - 1,
-            "colour_clicks": _nearness(by_colour, rewards),
-            "neighbour_clicks": _nearness(by_neighbour, rewards),
+            "colour_clicks": alike[1] - alike[0],
+            "neighbour_clicks": joined[1] - joined[0],
         }
         self._voters: Tensor | None = None
 
@@ -148,9 +150,9 @@ def _offsets(side: slice, start: int, length: int, cells: int) -> Tensor:
 
 
 def _nearness(collected: Tensor, rewards: Tensor) -> Tensor:
-    """From −1, where walks meet background clicks as often as from those clicks, to 1."""
-    nearness = torch.zeros_like(collected[0])
-    for sign, visits, clicked in zip((-1, 1), collected[1:], rewards[1:] > 0, strict=True):
+    """For each class, from 0 to 1 where a walk meets its clicks as often as one from a click."""
+    nearness = torch.zeros_like(collected[1:])
+    for near, visits, clicked in zip(nearness, collected[1:], rewards[1:] > 0, strict=True):
         if clicked.any():
-            nearness += sign * (visits / visits[clicked].median()).clamp(0, 1)
+            near += (visits / visits[clicked].median()).clamp(0, 1)
     return nearness

@@ -28,9 +28,9 @@ class Outlined(nn.Module):
         in_channels: int,
         classes: int,
         dims: int = 2,
-        width: int = 48,
-        layers: int = 1,
-        smoothness: float = 4.0,
+        width: int = 32,
+        layers: int = 2,
+        smoothness: float = 6.0,
     ) -> None:
         super().__init__()
         if dims != 2:

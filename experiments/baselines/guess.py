@@ -24,7 +24,8 @@ class Guess(Baseline):
     def fit(self, problem: Problem, model: Model, seed: int) -> Predict:
         assert self.guess is not None
         model.features.fit_to([problem[0]])
-        return self.guess
+        weighted = self.guess(problem[0])
+        return lambda _: weighted / weighted.sum(0)
 
 
 COMPONENT = Guess
