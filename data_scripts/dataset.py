@@ -43,8 +43,10 @@ class DataSet:
 
 
 def fingerprint(data: Scene | Collection) -> str:
-    """A scene's digest. Many are all read, and known by their truth and boxes: JPEGs' pixels
-    depend on the decoder."""
+    """A scene's digest, or a hash of a collection's truth and boxes, for which all of it is read.
+
+    The pixels of photos are left out, since those of a JPEG depend on its decoder.
+    """
     if isinstance(data, Scene):
         return data.digest()
     sha = hashlib.sha256()

@@ -1,11 +1,15 @@
 """A user's folder of images and masks."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdseg.core.errors import InputError
+from pdseg.core.problem import some
 from pdseg.data_scripts.collection import Pair, Pairs
+from pdseg.data_scripts.masks import read_mask
 from pdseg.data_scripts.photo_sets import OBJECT
 from pdseg.data_scripts.rasters import Layer, by_suffix, images_in, open_raster
 from pdseg.data_scripts.reading import UnreadableError, listed, reading, size_text, suffix_of
@@ -13,12 +17,14 @@ from pdseg.data_scripts.scene import NODATA, Scene
 
 IMAGES = ("images", "image", "imgs")
 MASKS = ("masks", "mask", "labels", "gt", "ground_truth_mask")
+TRIED = 8  # pairs that are read in full at the start
+MOST_BLURRED = 0.1  # of a mask; more grey than that is a class
 _JPEG = (".jpg", ".jpeg")
 _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap rows and columns
 
 
 def read_folder(folder: Path) -> Pairs:
-    """The pairs in the order of their names. Only headers are read."""
+    """The pairs in the order of their names. Of most, only the headers are read."""
     images, masks = map(_by_stem, _listing(folder))
     if lone := [path.name for stem, path in images.items() if stem not in masks]:
         raise InputError(f"{folder} has no mask of the same name for {listed(lone)}")
@@ -29,7 +35,9 @@ def read_folder(folder: Path) -> Pairs:
                 f"{masks[stem]} is {size_text(sizes[1])} pixels, "
                 f"and its image {image.name} is {size_text(sizes[0])}"
             )
-    return Pairs([Pair.of(images[stem], masks[stem]) for stem in sorted(images)], _scene)
+    pairs = Pairs([Pair.of(images[stem], masks[stem]) for stem in sorted(images)], _scene)
+    some(pairs, TRIED)  # a kind of file that will not do is named now, and not during training
+    return pairs
 
 
 def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -50,11 +58,9 @@ def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
         raise InputError(
             f"{folder} needs the folders images and masks, or JPEG photos beside their PNG masks"
         )
-    others = [path for path in files if suffix_of(path) not in _JPEG]
     stems = {path.stem.casefold() for path in photos}
-    return photos + [path for path in others if path.stem.casefold() not in stems], [
-        path for path in others if path.stem.casefold() in stems
-    ]
+    beside = {path for path in files if path.stem.casefold() in stems} - set(photos)
+    return [path for path in files if path not in beside], sorted(beside)
 
 
 def _by_stem(paths: list[Path]) -> dict[str, Path]:
@@ -82,11 +88,21 @@ def _scene(name: str, image: Path, mask: Path) -> Scene:
     values, valid = open_raster(Layer(image, dimensions=2)).read()
     if len(values) not in (1, 3):
         raise UnreadableError(image, f"has {len(values)} bands; a folder holds grey or RGB images")
-    bands = np.where(valid, np.broadcast_to(values, (3, *valid.shape)), 0).astype(np.float32)
-    truth = np.where(valid, _object(mask), NODATA).astype(np.uint8)
-    return Scene(bands, None, valid, truth, OBJECT, (0, 1, 2), name)
+    scale = 255 / 65535 if values.dtype == np.uint16 else 1
+    bands = np.where(valid, np.broadcast_to(values * scale, (3, *valid.shape)), 0)
+    truth = np.where(valid, _truth(mask), NODATA).astype(np.uint8)
+    return Scene(bands.astype(np.float32), None, valid, truth, OBJECT, (0, 1, 2), name)
 
 
-def _object(mask: Path) -> np.ndarray:
-    values = open_raster(mask).read()[0].max(0)
-    return np.asarray(values > values.max() / 2)
+def _truth(mask: Path) -> NDArray[Any]:
+    """Where a white-on-black mask is blurred, the pixels that are neither have no truth."""
+    values, valid = open_raster(Layer(mask, dimensions=2)).read()
+    grey = values[0]
+    if len(values) == 1 and values.dtype == np.uint8 and ((grey > 63) & (grey < 255)).any():
+        white, black = grey > 191, grey < 64
+        if white.any() and np.mean(white | black) > 1 - MOST_BLURRED:
+            return np.select([valid & white, valid & black], [1, 0], NODATA)
+    truth = read_mask(Layer(mask, dimensions=2))[0]
+    if len(classes := np.setdiff1d(truth, [0, NODATA])) > 1:
+        raise UnreadableError(mask, f"has {len(classes) + 1} classes; a folder's masks have two")
+    return np.where(truth == NODATA, NODATA, truth > 0)

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -153,7 +154,12 @@ def gather_grabcut(
     _files: Mapping[str, str | None], sources: Sequence[Path], folder: Path
 ) -> dict[str, str]:
     """The originals have BMP files for our PNG ones, and boxes for 30 photos, one to a file."""
-    places = gather(_PHOTOS, sources, folder, GRABCUT_NAMES)
+    for source in sources:  # the boxes' repository has other copies of the photos, and no masks
+        with suppress(NotFoundError):
+            places = gather(_PHOTOS, [source], folder, GRABCUT_NAMES)
+            break
+    else:
+        places = gather(_PHOTOS, sources, folder, GRABCUT_NAMES)
     for name, place in places.items():
         if place.lower().endswith(".bmp"):
             _open(folder / name, "L" if name.startswith("masks/") else "RGB").save(folder / name)

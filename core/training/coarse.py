@@ -1,5 +1,7 @@
 """A cheap penalty for total-variation balls on many images."""
 
+from typing import TypeGuard
+
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -16,43 +18,38 @@ class CoarseDistance(Distance):
     In 2-D, with B the means over whole blocks of side b, it is {x : b·TV(Bx) ≤ radius}. Averaging
     never raises the anisotropic total variation, so it holds the ball. B's rows are orthogonal, so
     the squared distance is b² times that of Bx, on a grid with b² times fewer pixels.
+
+    That is for plain `TotalVariation`. The distance to a class's other sets is added at full size.
     """
 
     def __init__(self, block: int = 4, tolerance: float = 0.2) -> None:
         super().__init__(tolerance)
         check_at_least(1, block=block)
         self.block = block
-        self._balls: dict[float, sets.TotalVariation] = {}
+        self._balls: dict[float, sets.TotalVariation] = {}  # each keeps its solver's plan
 
     def check(self, sample: Sample) -> None:
         if min(sample.valid.shape) < self.block:
             raise InputError(f"enforcement.block is {self.block}, which is more than the image")
-        for named in sample.sets.values():
-            for name, prior in named.items():
-                if not _is_plain(prior):
-                    raise InputError(
-                        f"enforcement=coarse takes only plain total variation, not "
-                        f"constraints.{name}; use enforcement=distance"
-                    )
 
     def forward(self, probabilities: Tensor, sample: Sample, progress: float) -> Tensor:
-        dims = sample.valid.ndim
-        pool = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[dims - 1]
-        whole = pool((~sample.study_area)[None].float(), self.block) == 0
-        balls = {}
+        dims, balls, others = sample.valid.ndim, {}, {}
         for index, prior in sample.priors.items():
-            least = min(
-                part.radius for part in prior.parts if isinstance(part, sets.TotalVariation)
-            )
-            radius = least / self.block ** (dims - 1)
-            # A set keeps its solver's plan from call to call.
-            balls[index] = self._balls.setdefault(radius, sets.TotalVariation(radius))
-        means = pool(probabilities[None], self.block)
-        penalty: Tensor = self.block**dims * self.loss(means, [balls], whole, [sample.id])
+            if radii := [part.radius for part in prior.parts if _is_plain(part)]:
+                radius = min(radii) / self.block ** (dims - 1)
+                balls[index] = self._balls.setdefault(radius, sets.TotalVariation(radius))
+            if rest := [part for part in prior.parts if not _is_plain(part)]:
+                others[index] = sets.Intersection(*rest) if radii else prior
+        pool = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[dims - 1]
+        area, means = sample.study_area[None], pool(probabilities[None], self.block)
+        whole = pool((~area).float(), self.block) == 0
+        penalty: Tensor = self.block**dims * self.loss(means, [balls], whole, [f"ball/{sample.id}"])
+        if others:
+            penalty = penalty + self.loss(probabilities[None], [others], area, [sample.id])
         return penalty
 
 
-def _is_plain(prior: sets.ConstraintSet) -> bool:
+def _is_plain(prior: sets.ConstraintSet) -> TypeGuard[sets.TotalVariation]:
     return (
         type(prior) is sets.TotalVariation
         and not prior.isotropic

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pdseg.core.checks import check_at_least
@@ -27,7 +28,7 @@ class Frames:
     clicks: int = 8
     """On each class of each frame; a class with fewer pixels gets all of them."""
     lower: float = 0.66
-    """A frame's radius is drawn uniformly from `lower` to `upper` times its true total variation."""
+    """A frame's radius is drawn uniformly from `lower` to `upper` times its truth's variation."""
     upper: float = 1.33
 
     def __post_init__(self) -> None:
@@ -70,7 +71,7 @@ class Frames:
         return labels
 
 
-def outline(truth: np.ndarray) -> int:
+def outline(truth: NDArray[np.uint8]) -> int:
     """The anisotropic total variation of class 1, between the pixels that have truth."""
     values = np.where(truth == NODATA, np.nan, truth == 1)
     return int(sum(np.nansum(np.abs(np.diff(values, axis=axis))) for axis in range(truth.ndim)))

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import loadmat
 
 from pdseg.core.errors import InputError
@@ -121,3 +122,43 @@ def test_pixels_that_are_not_finite_have_no_data(tmp_path):
     assert np.argwhere(~scene.valid).tolist() == [[1, 2]]
     np.testing.assert_array_equal(scene.truth, np.where(scene.valid, 1, NODATA))
     assert np.isfinite(scene.image).all()
+
+
+def test_arizona(real_data):
+    pytest.importorskip("rasterio")
+    scene = catalogue.load("arizona")
+    assert (scene.image.shape, scene.categorical) == ((5, 464, 472), (4,))
+    assert (scene.valid.sum(), (scene.truth == 1).sum()) == (184_724, 106_813)
+    assert (scene.image[4][scene.valid] == 0).sum() == 119  # lakes, which have no geology
+
+
+def test_arizona_says_where_its_folder_goes(monkeypatch):
+    monkeypatch.delenv("PDSEG_DATA", raising=False)
+    with pytest.raises(InputError, match=r"cannot be downloaded.*arizona_aquifers of PDSEG_DATA"):
+        catalogue.load("arizona")
+
+
+def test_a_stack_of_ones_own_is_added_if_it_is_on_one_grid(tmp_path):
+    pytest.importorskip("rasterio")
+    layer = np.arange(12, dtype=np.float32).reshape(3, 4)
+    for name in CATALOGUE["arizona"].files:
+        Image.fromarray(layer).save(tmp_path / name)
+    with pytest.raises(InputError, match=r"aquifer\.tif: should hold 0, 1"):
+        catalogue.add("arizona", [tmp_path])
+    truth = np.where(layer == 0, NODATA, layer > 6).astype(np.uint8)
+    Image.fromarray(truth.T).save(tmp_path / "aquifer.tif")
+    with pytest.raises(InputError, match="put them on one grid"):
+        catalogue.add("arizona", [tmp_path])
+    Image.fromarray(truth).save(tmp_path / "aquifer.tif")
+    scene = CATALOGUE["arizona"].read(catalogue.add("arizona", [tmp_path]))
+    np.testing.assert_array_equal(scene.truth, truth)
+    np.testing.assert_array_equal(scene.valid, layer > 0)
+
+
+def test_basin_is_fixed_and_its_geology_does_not_give_the_answer():
+    scene = catalogue.load("basin")
+    assert CATALOGUE["basin"].simulated and scene.digest() == catalogue.load("basin").digest()
+    units, truth = scene.image[4][scene.valid].astype(int), scene.truth[scene.valid]
+    assert 0.5 < truth.mean() < 0.65 and not scene.valid.all()
+    majority = (np.bincount(units, truth) > np.bincount(units) / 2)[units]
+    assert (majority & truth).sum() / (majority | truth).sum() < 0.75
