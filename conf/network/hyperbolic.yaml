@@ -2,4 +2,4 @@
 name: hyperbolic
 width: 16
 layers: 2
-step: 1.0
+step: 0.3

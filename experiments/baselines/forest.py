@@ -24,7 +24,7 @@ class Forest(Baseline):
 
     trees: int = 200
 
-    STAND_INS = 10  # for each click
+    STAND_INS = 3  # for each click; of 1, 3 and 10 it scores best
 
     def __post_init__(self) -> None:
         check_at_least(1, trees=self.trees)
