@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import pdseg
-from pdseg.cli import data, listing, reproduce, run, sweep
+from pdseg.cli import assess, data, listing, reproduce, run, segment, sweep
 from pdseg.core.errors import PdsegError
 
 app = typer.Typer(
@@ -16,6 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(segment.segment)
+app.command()(segment.predict)
+app.command()(assess.assess)
 app.command()(run.run)
 app.command()(run.resume)
 app.command()(sweep.sweep)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pdseg.core.features import Features
+from pdseg.core.problem import Sample
 
 
 def resized(x: Tensor, shape: Sequence[int]) -> Tensor:
@@ -44,6 +45,11 @@ class Model(nn.Module):
             return x
         coarse = [-(-size // self.shrink) for size in x.shape[1:]]
         return F.interpolate(x[None], coarse, mode="area")[0]
+
+    def inputs_of(self, sample: Sample, device: torch.device) -> Tensor:
+        if sample.drawn is not None:
+            return sample.drawn(self).to(device)
+        return self.inputs(sample.image.to(device), sample.valid.to(device))
 
     def logits(self, inputs: Tensor, shape: Sequence[int]) -> Tensor:
         """(batch, class, *shape) from a batch of `inputs`."""

@@ -32,6 +32,11 @@ class Sample:
     sets: Mapping[int, Mapping[str, ConstraintSet]]
     """The priors, by class and by name."""
     spacing: tuple[float, ...] | None = None
+    drawn: Callable[[Any], Tensor] | None = None
+    """If its pixels are drawn from a larger scene, this gives a model's inputs at them.
+
+    Such pixels are no neighbours of each other, so features cannot be taken from `image`.
+    """
 
     @cached_property
     def priors(self) -> dict[int, Intersection]:

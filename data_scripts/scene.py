@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pdseg.data_scripts.grid import Grid
+
 NODATA = 255
 """The class index of a pixel that has no class, in truth and in masks."""
 
@@ -37,6 +39,13 @@ class Scene:
     categorical: tuple[int, ...] = ()
     """The bands that hold codes of categories, not amounts."""
     spacing: tuple[float, ...] | None = None
+    codes: tuple[int, ...] = ()
+    """Each class's value in a mask file, where the user's numbers are not 0, 1, 2 and so on."""
+    band_names: tuple[str | None, ...] = ()
+    grid: Grid | None = None
+    """That of the user's files."""
+    places: NDArray[np.int64] | None = None
+    """(rows, columns, 2): the pixel of `grid` that each stands for, if the files are larger."""
 
     def digest(self) -> str:
         """A short hash of the sizes and values, whatever files they came from."""

@@ -32,6 +32,8 @@ class Job:
     """What the map was made from, as a sentence for the report."""
     more_tests: Mapping[str, Sequence[Case]] = field(default_factory=dict)
     """Scored once, at the end, as `iou/NAME` and so on."""
+    fitting: Sequence[Sample] = ()
+    """What the features take their statistics from, if not from the problem."""
 
     @property
     def single(self) -> bool:

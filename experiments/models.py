@@ -1,5 +1,7 @@
 """Builds a model from its description, and saves and loads the two together."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -28,6 +30,9 @@ class Description(Section):
     """The codes that each categorical band held in training."""
     spacing: list[float] | None
     class_names: Annotated[list[str], Field(min_length=2)]
+    codes: list[Annotated[int, Field(ge=0, lt=255)]] = Field(default_factory=list)
+    """Each class's value in a mask file, if that is not its index."""
+    band_names: list[str | None] = Field(default_factory=list)
     features: Component
     network: Component
     cube: bool
@@ -73,19 +78,34 @@ def save_model(model: Model, description: Description, folder: Path) -> None:
         path.write_bytes(safetensors.torch.save(tensors, metadata))
 
 
-def load_model(folder: str | Path, network: type[nn.Module] | None = None) -> Model:
-    """The model that a run folder holds, on the CPU. No code in or named by the folder is run.
-
-    If it was trained with a network class of your own, pass that class as `network`.
-    """
-    path = Path(folder) / WEIGHTS
-    try:
+def load_description(folder: str | Path) -> Description:
+    with _loading(path := Path(folder) / WEIGHTS):
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
         check_version(metadata.get("format_version"), path)
+        return Description.model_validate_json(metadata["model"])
+
+
+def load_model(
+    folder: str | Path,
+    network: type[nn.Module] | None = None,
+    description: Description | None = None,
+) -> Model:
+    """The model that a run folder holds, on the CPU. No code in or named by the folder is run.
+
+    If it was trained with a network class of your own, pass that class as `network`.
+    A `description` replaces the folder's own, as for a volume of another spacing.
+    """
+    with _loading(path := Path(folder) / WEIGHTS):
         with torch.random.fork_rng([]):  # the first weights are drawn only to be overwritten
-            model = build_model(Description.model_validate_json(metadata["model"]), network)
+            model = build_model(description or load_description(folder), network)
         model.load_state_dict(safetensors.torch.load_file(path))
+    return model.eval()
+
+
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, KeyError, RuntimeError, ValidationError, safetensors.SafetensorError) as error:
         raise InputError(f"cannot load {path}: {' '.join(str(error).split())[:200]}") from None
-    return model.eval()

@@ -17,7 +17,7 @@ import pdseg
 from pdseg.core.problem import some
 from pdseg.core.training.distance import DistanceLoss
 from pdseg.data_scripts.atomic import atomic_write
-from pdseg.data_scripts.masks import write_mask
+from pdseg.data_scripts.masks import coded, write_mask
 from pdseg.experiments import run_folder, scoring
 from pdseg.experiments.baselines import Predict
 from pdseg.experiments.history import log_scores
@@ -58,7 +58,7 @@ def write_results(
         },
     }
     if job.single and first.valid.ndim == 2:
-        write_mask(folder / run_folder.MASK, shown[0].mask)
+        write_mask(folder / run_folder.MASK, coded(shown[0].mask, setup.description.codes))
     if not trained:
         log_scores(folder, setup.config.flat(), measured)
     _write_arrays(folder / run_folder.RESULTS, setup, shown, curves)
@@ -88,6 +88,7 @@ def _write_arrays(
     with h5py.File(content, "w") as file:
         file.attrs["format_version"] = run_folder.FORMAT_VERSION
         file.attrs["class_names"] = setup.model.class_names
+        file.attrs["codes"] = setup.description.codes or range(len(setup.model.class_names))
         for place, each in enumerate(shown):
             group, sample = file.create_group(f"more/{place}") if place else file, each.case.sample
             where, classes = (values.numpy() for values in sample.clicks)

@@ -90,8 +90,10 @@ def _reloaded(folder: Path, setup: Setup, device: torch.device) -> Predict:
     """Every result comes from the model as it loads again."""
     model = load_model(folder, setup.own_network).to(device)
 
+    @torch.no_grad()
     def predict(sample: Sample) -> Tensor:
-        return model.predict(sample.image.to(device), sample.valid.to(device)).cpu()
+        logits = model.logits(model.inputs_of(sample, device)[None], sample.valid.shape)[0]
+        return logits.softmax(0).cpu().masked_fill_(~sample.valid, torch.nan)
 
     return predict
 

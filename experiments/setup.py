@@ -38,7 +38,7 @@ class Setup:
 
     def trainer(self) -> Trainer:
         config, problem = self.config, self.job.problem
-        self.model.features.fit_to(some(problem, FITTED))
+        self.model.features.fit_to(self.job.fitting or some(problem, FITTED))
         model = self.model.to(device_of(config))
         optimizer, decay = construct("optimizer", config.optimizer, parameters=model.parameters())
         torch.manual_seed(config.seed + 1)  # for dropout; `seed` itself drew the first weights
@@ -105,6 +105,8 @@ def _describe(scene: Scene, config: RunConfig) -> Description:
         categories=categories,
         spacing=None if scene.spacing is None else list(scene.spacing),
         class_names=list(scene.class_names),
+        codes=list(scene.codes),
+        band_names=list(scene.band_names),
         features=config.features,
         network=config.network,
         cube=config.cube,

@@ -1,11 +1,12 @@
 """The bands at several scales."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError
 from pdseg.core.features.base import Features
 from pdseg.core.features.standardised import Standardised, shift, spread
 from pdseg.core.smoothing import Diffusion, gaussian, reach, typical_contrast
@@ -17,7 +18,8 @@ class MultiScale(Features):
     Bands that are intensities, with next to no negative value, are first put on a logarithmic
     scale, which turns speckle and gain into sums. More than `components` bands are reduced to
     their minimum noise fractions: the combinations that vary most over the scene for how much they
-    vary between neighbours. A single date is also averaged within its fields, by diffusion.
+    vary between neighbours. A single date is also averaged within its fields, by two runs of
+    diffusion whose steps are `diffusions`.
 
     The channels differ in size on purpose: under the objective's noise and ridge, a network leans
     on the larger ones. The more bands there are, the smaller each is beside the length of the
@@ -25,7 +27,6 @@ class MultiScale(Features):
     """
 
     SCALES = (0.0, 0.7, 1.4, 3.0, 6.0)  # the Gaussians' deviations
-    DIFFUSIONS = (40, 160)  # further steps
     SIZES = ((0.3, 1.0, 0.6, 0.7, 0.5, 2.0, 2.0), (0.85, 1.9, 1.8, 1.2, 0.7))  # for 1 and 2 dates
     # Of a band's mean: the logarithm is linear below it. A lone band is often speckled radar.
     KNEE, LONE_KNEE = 0.1, 0.5
@@ -37,16 +38,25 @@ class MultiScale(Features):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, bands: int, dates: int, components: int = 30) -> None:
+    def __init__(
+        self,
+        bands: int,
+        dates: int,
+        components: int = 30,
+        diffusions: Sequence[int] = (40, 160),
+        spacing: Sequence[float] | None = None,
+    ) -> None:
         super().__init__(bands, dates)
         check_at_least(1, components=components)
-        self.kept = min(bands, components)
-        self.diffusions = self.DIFFUSIONS if dates == 1 else ()
+        if len(diffusions) != 2 or min(diffusions) < 0:
+            raise InputError(f"diffusions is {list(diffusions)}; give two numbers of steps")
+        self.kept, self.spacing = min(bands, components), spacing
+        self.diffusions = tuple(diffusions) if dates == 1 else ()
         scales = len(self.SCALES) + len(self.diffusions)
         self.channels = scales * (self.kept if dates == 1 else 3 * self.kept + 1)
         self.halo = reach(self.SCALES[-1])
         if self.diffusions:
-            self.halo = reach(self.SCALES[1]) + sum(self.diffusions)
+            self.halo = max(self.halo, reach(self.SCALES[1]) + sum(self.diffusions))
         self.standardised = Standardised(bands, dates)
         self.register_buffer("knee", torch.zeros(bands))
         self.register_buffer("mixing", torch.eye(self.kept, bands))
@@ -65,7 +75,7 @@ class MultiScale(Features):
                 self.standardised(self._logarithm(image), valid), valid
             )
         base = self._base(image, valid)
-        self.edge = self.EDGE * typical_contrast(gaussian(base, self.SCALES[1], valid), valid)
+        self.edge = self.EDGE * typical_contrast(self._guide(base, valid), valid)
         means, deviations = [], []
         for group, size, rescaled in self._groups(base, valid):
             deviation, mean = spread(group[:, valid])
@@ -123,11 +133,14 @@ class MultiScale(Features):
                 yield difference, size / self.kept, True
                 yield difference.square().sum(0, True).sqrt(), 1.25 * size, True
 
+    def _guide(self, base: Tensor, valid: Tensor) -> Tensor:
+        return gaussian(base, self.SCALES[1], valid, self.spacing)
+
     def _smoothed(self, base: Tensor, valid: Tensor) -> Iterator[Tensor]:
         for sigma in self.SCALES:
-            yield gaussian(base, sigma, valid)
+            yield gaussian(base, sigma, valid, self.spacing)
         if self.diffusions:
-            diffusion = Diffusion(gaussian(base, self.SCALES[1], valid), valid, self.edge)
+            diffusion = Diffusion(self._guide(base, valid), valid, self.edge, self.spacing)
             for steps in self.diffusions:
                 yield (base := diffusion(base, steps))
 

@@ -27,7 +27,7 @@ class Inputs:
     def of(self, sample: Sample) -> Tensor:
         """What the network sees of a sample."""
         if (x := self._features.get(sample.id)) is None:
-            x = self._model.inputs(sample.image.to(self._device), sample.valid.to(self._device))
+            x = self._model.inputs_of(sample, self._device)
             if self._keeps(x.nbytes):
                 self._features[sample.id] = x
         return x

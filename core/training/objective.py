@@ -112,7 +112,8 @@ class Objective(nn.Module):
             self._guesses[sample.id] = self.guess(sample)
         due = self._pseudo_labels.get(sample.id, (0,))[0]
         if self.stage(step).self_training and step >= due:
-            labels = most_likely(gaussian(predict(sample), self.SMOOTHING, sample.valid))
+            sigma = 0.0 if sample.drawn else self.SMOOTHING
+            labels = most_likely(gaussian(predict(sample), sigma, sample.valid, sample.spacing))
             labels = torch.where(sample.labels == UNLABELLED, labels, sample.labels)
             self._pseudo_labels[sample.id] = step + self.RENEWAL, labels
 
