@@ -105,9 +105,16 @@ def _run(
 
     sources: dict[str, Source] = {}
     runs = [run for study in studies for run in runnable(study, sources)]
+    finished = {run.folder for run in runs if run.finished}
+    results = (run for study in studies for run in study.results.values())
+    refusals = [run.error for run in results if run.error and run.folder not in finished]
+    if refusals and not runs:
+        raise InputError(refusals[0])
+    for refusal in dict.fromkeys(refusals):
+        typer.echo(f"Some runs cannot start: {refusal}", err=True)
     # After an interruption every row has its first seed, and no long run is left to start last.
     runs.sort(key=lambda run: (run.config.seed, -run.config.steps))
-    done = sum(run.finished for run in runs)
+    done = len(finished)
     typer.echo(f"Reproducing in {folder}: {len(runs) - done} to run, {done} done already")
 
     def ended(results: list["Result"]) -> None:
@@ -115,16 +122,7 @@ def _run(
             study.results |= {run.folder: run for run in results if run.folder in study.runs}
         conclude()
 
-    folders = {run.folder for run in runs}
-    refused = [
-        run
-        for study in studies
-        for run in study.results.values()
-        if run.error and run.folder not in folders
-    ]
-    for error in dict.fromkeys(run.error for run in refused):
-        typer.echo(f"Some runs cannot start: {error}", err=True)
     with closing(engine_for(runs, jobs, scheduler)) as engine, run_folder.locked(folder):
         work_through(runs, sources, engine, ended)
-    if refused:
-        raise PdsegError(f"{len(refused)} runs could not start: {refused[0].error}")
+    if refusals:
+        raise PdsegError(f"{len(refusals)} runs could not start: {refusals[0]}")

@@ -56,7 +56,7 @@ class NamedSweep(Section):
 
     experiment: str
     params: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
-    paired: dict[str, dict[Any, dict[str, Any] | None]] = {}  # noqa: RUF012
+    paired: dict[str, dict[Any, dict[str, Any]]] = {}  # noqa: RUF012
     """Keys that move together: under one name, the settings that each of its values stands for."""
     exclude: list[dict[str, Any]] = []  # noqa: RUF012
     """Combinations to leave out. Each gives a value, or a list of them, for some of the keys."""
@@ -107,7 +107,7 @@ def _named(sweep: NamedSweep, given: dict[str, Axis], folders: Sequence[Path]) -
         lines = {
             _label(value): [
                 str(each.input_line)
-                for each in parse(list(_lines(row or {}, single=True)))
+                for each in parse(list(_lines(row, single=True)))
                 if _key(each) not in given
             ]
             for value, row in table.items()
@@ -146,8 +146,8 @@ def _lines(params: Mapping[str, Any], prefix: str = "", single: bool = False) ->
     for key, value in params.items():
         if isinstance(value, dict) and value:
             yield from _lines(value, f"{prefix}{key}.", single)
-        elif not single and (value is None or value == []):
-            raise InputError(f"{prefix}{key} has no value; give one, or 'null' in quotes")
+        elif value == [] and not single:
+            raise InputError(f"{prefix}{key} names no values")
         else:
             yield f"{prefix}{key}={_written(value, nested=single)}"
 

@@ -37,7 +37,7 @@ def show(axes: Axes, picture: NDArray[Any], title: str = "", row: str = "") -> N
     axes.imshow(picture, cmap="gray", vmin=0, vmax=most)
     axes.set_axis_on()
     axes.set(xticks=[], yticks=[])
-    letters = int(14 * axes.bbox.width / axes.figure.dpi) + 3
+    letters = int(14 * axes.bbox.width / axes.figure.dpi) + 6
     axes.set_title(
         plain("\n".join(textwrap.fill(line, letters) for line in title.splitlines())), fontsize=9
     )

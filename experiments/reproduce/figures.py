@@ -97,7 +97,7 @@ def frames(study: Study) -> Figures:
         for axes, (name, title) in zip(charts, titles.items(), strict=True):
             drawing.curves(axes, {label: (each, name) for label, each in seeds.items()}, title)
         yield (
-            f"{'The same with pretrained features' if pretrained else 'Figures 6 and 7'}, on "
+            f"Figures 6 and 7{' with pretrained features' if pretrained else ''}, on "
             f"{_data(runs[0])}: the probability of a car, and a curve for each seed.",
             figure,
         )

@@ -69,11 +69,11 @@ def test_a_killed_local_worker_costs_one_run(pdseg, monkeypatch):
 
 
 def test_dask_gives_the_local_numbers_and_outlives_a_worker(pdseg, cluster):
-    grid = (*SWEEP, "network=pixel,resnet", "seed=0,1")
+    grid = (*SWEEP, "seed=0,1,2")
     assert pdseg(*grid, "output_dir=dask", "--scheduler", cluster).status == 0
     assert pdseg(*grid, "output_dir=local", "--jobs=1").status == 0
     names = [row["folder"] for row in summary_of("local")]
-    assert len(names) == 4
+    assert len(names) == 3
     for name in names:
         assert outcome_of(Path("dask", name)) == outcome_of(Path("local", name))
     check_only_the_faulty_runs_are_lost(pdseg(*SWEEP, *FAULTS, "--scheduler", cluster))

@@ -13,7 +13,7 @@ params:
   steps: 3
 paired:
   method:
-    plain:
+    plain: {}
     small, no guess: {network.width: 4, guess: null, objective.start.flips: [0, 1]}
 exclude:
   - {dataset: ottawa, method: 'small, no guess'}
@@ -77,7 +77,7 @@ def test_the_command_line_changes_a_named_sweep(mine):
     [
         ("dataset: ottawa,", "dataset: otawa,", "did you mean 'ottawa'"),
         ("dataset: ottawa,", "data: ottawa,", "did you mean 'dataset'"),
-        ("steps: 3", "steps:", "steps has no value"),
+        ("steps: 3", "steps: []", "steps names no values"),
         ("params:", "param:", "did you mean 'params'"),
         ("steps: 3", "steps: interval(1,2)", "no end of values"),
         ("steps: 3", "steps: range(1,1e12)", "limit"),
