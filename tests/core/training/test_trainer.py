@@ -144,3 +144,18 @@ def test_every_sample_is_seen_equally_often():
     samples = [disc(k, (19 + k, 23), str(k))[0] for k in range(3)]
     list(trainer_for(samples, [Stage(prior=1)], 6, enforcement=Counting(), batch_size=2))
     assert sorted(seen) == sorted("012" * 4)
+
+
+def test_streaming_changes_nothing(monkeypatch):
+    samples = [disc(k, name=str(k))[0] for k in range(3)]
+    kept = list(trainer_for(samples, RECIPE, 6, batch_size=2))
+    monkeypatch.setattr("pdseg.core.training.inputs.ROOM", 0)
+    assert list(trainer_for(samples, RECIPE, 6, batch_size=2)) == kept
+
+
+def test_flips_change_nothing_for_a_network_that_sees_one_pixel():
+    losses = [
+        [record.loss for record in trainer_for([disc()[0]], [stage], 6)]
+        for stage in (Stage(prior=1, points=1), Stage(prior=1, points=1, flips=(0, 1)))
+    ]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)
