@@ -24,6 +24,7 @@ from pdseg.experiments.history import log_scores
 from pdseg.experiments.job import Case
 from pdseg.experiments.run_report import Shown, run_report
 from pdseg.experiments.setup import Setup, device_of
+from pdseg.experiments.suggest import write_suggestions
 
 SHOWN = 3  # tests whose maps are kept; of each further group, the first
 
@@ -59,6 +60,8 @@ def write_results(
     }
     if job.single and first.valid.ndim == 2:
         write_mask(folder / run_folder.MASK, coded(shown[0].mask, setup.description.codes))
+    if job.single:
+        write_suggestions(folder, shown[0].case, shown[0].probabilities)
     if not trained:
         log_scores(folder, setup.config.flat(), measured)
     _write_arrays(folder / run_folder.RESULTS, setup, shown, curves)
