@@ -14,6 +14,7 @@ ROWS = {
     "bounds 0.9 to 1.6": "simulate.lower=0.9 simulate.upper=1.6",
     "bounds 0.6 to 1.1": "simulate.lower=0.6 simulate.upper=1.1",
     "no distance term": "schedule=constant schedule.alpha=0",
+    "no distance term, retuned": "schedule=constant schedule.alpha=0 objective.grow.background=0.1",
     "hyperbolic": "network=hyperbolic",
     "resnet": "network=resnet",
     "the paper's loss": (
