@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from statistics import fmean
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,11 @@ from pdseg.core.sets import Points
 from pdseg.core.smoothing import gaussian
 from pdseg.core.training.enforcement import Enforcement
 from pdseg.core.training.schedules import AlphaSchedule
+
+ENOUGH = 30  # points: a class with more weighs no more
+
+_Renewed = tuple[int, Tensor, Tensor]
+"""The step of the next renewal, the pseudo-labels, and the model's error at each point."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +42,16 @@ class Stage:
     guess: float = 0.0
     """Cross-entropy against the starting map that the objective's `guess` makes."""
     background: float = 0.0
-    """Cross-entropy of the whole study area, taken for class 0. It is off where class 0 has points.
+    """Cross-entropy of the whole study area, taken for class 0.
 
-    Against `points`, it teaches what sets the clicked pixels apart from pixels at large.
+    Against `points`, it teaches what sets the clicked pixels apart from pixels at large. It stands
+    in for the points that class 0 lacks, and gives way to them as they are added.
+    """
+    mistakes: float = 0.0
+    """As `points`, with each point weighted by how wrong the model lately was there.
+
+    It lets one click overrule a patch of pseudo-labels. It is off until class 0 has a point, since
+    it could only make the other classes grow.
     """
     self_training: float = 0.0
     """Cross-entropy against the model's own map, smoothed and renewed at intervals."""
@@ -81,7 +94,7 @@ class Objective(nn.Module):
         self._guesses: dict[str, Tensor] = {}
         self.ends = [round(steps * share / shares[-1]) for share in shares]
         self.enforcement, self.schedule = enforcement, schedule
-        self._pseudo_labels: dict[str, tuple[int, Tensor]] = {}
+        self._pseudo_labels: dict[str, _Renewed] = {}
 
     def stage(self, step: int) -> Stage:
         return next(stage for stage, end in zip(self.stages, self.ends, strict=True) if step < end)
@@ -98,8 +111,7 @@ class Objective(nn.Module):
         classes: set[int] = set()
         for sample in problem:
             classes.update(sample.clicks[1].unique().tolist())
-            parts = (part for prior in sample.priors.values() for part in prior.parts)
-            if len(classes) > 1 or not all(isinstance(part, Points) for part in parts):
+            if len(classes) > 1 or _has_prior(sample):
                 return
         raise InputError(
             "points of one class and no prior fit a map that is all that class; "
@@ -111,11 +123,13 @@ class Objective(nn.Module):
         if self.guess and self.stage(step).guess and sample.id not in self._guesses:
             self._guesses[sample.id] = self.guess(sample)
         due = self._pseudo_labels.get(sample.id, (0,))[0]
-        if self.stage(step).self_training and step >= due:
+        if (self.stage(step).self_training or self.stage(step).mistakes) and step >= due:
+            probabilities, (where, classes) = predict(sample), sample.clicks
+            errors = 1 - probabilities.flatten(1)[classes, where]
             sigma = 0.0 if sample.drawn else self.SMOOTHING
-            labels = most_likely(gaussian(predict(sample), sigma, sample.valid, sample.spacing))
+            labels = most_likely(gaussian(probabilities, sigma, sample.valid, sample.spacing))
             labels = torch.where(sample.labels == UNLABELLED, labels, sample.labels)
-            self._pseudo_labels[sample.id] = step + self.RENEWAL, labels
+            self._pseudo_labels[sample.id] = step + self.RENEWAL, labels, errors
 
     def forward(
         self, step: int, logits: Tensor, sample: Sample, network: nn.Module
@@ -124,11 +138,19 @@ class Objective(nn.Module):
         stage = self.stage(step)
         logarithms = logits.log_softmax(0)
         loss = logits[:0].sum()  # zero, yet part of the graph
-        if stage.points and len(sample.clicks[0]):
-            where, classes = sample.clicks
+        where, classes = sample.clicks
+        lacking = _lacking(sample) if stage.background else 0.0
+        if (stage.points or stage.mistakes) and len(where):
             counts = classes.bincount()
             terms = logarithms.flatten(1)[classes, where] / counts[classes]
-            loss = loss - stage.points * terms.sum() / counts.count_nonzero()
+            present = float(counts.count_nonzero())
+            if counts[0]:
+                terms = torch.where(classes == 0, (1 - lacking) * terms, terms)
+                present -= lacking
+                if stage.mistakes:
+                    errors = self._pseudo_labels[sample.id][2].to(logits.device)
+                    loss = loss - stage.mistakes * (errors * terms).sum() / present
+            loss = loss - stage.points * terms.sum() / present
         if stage.masks:
             known = F.nll_loss(logarithms[None], sample.labels[None], ignore_index=UNLABELLED)
             loss = loss + stage.masks * known
@@ -136,8 +158,8 @@ class Objective(nn.Module):
             loss = loss - stage.guess * _mean(
                 (self._guesses[sample.id] * logarithms).sum(0), sample
             )
-        if stage.background and not (sample.clicks[1] == 0).any():
-            loss = loss - stage.background * _mean(logarithms[0], sample)
+        if lacking:
+            loss = loss - lacking * stage.background * _mean(logarithms[0], sample)
         if stage.self_training:
             labels = self._pseudo_labels[sample.id][1].to(logits.device)
             loss = loss - stage.self_training * _mean(logarithms.gather(0, labels[None])[0], sample)
@@ -151,11 +173,29 @@ class Objective(nn.Module):
             loss = loss + alpha * penalty
         return loss, alpha
 
-    def get_extra_state(self) -> dict[str, tuple[int, Tensor]]:
+    def get_extra_state(self) -> dict[str, _Renewed]:
         return dict(self._pseudo_labels)
 
-    def set_extra_state(self, state: dict[str, tuple[int, Tensor]]) -> None:
+    def set_extra_state(self, state: dict[str, _Renewed]) -> None:
         self._pseudo_labels = dict(state)
+
+
+def _has_prior(sample: Sample) -> bool:
+    parts = (part for prior in sample.priors.values() for part in prior.parts)
+    return not all(isinstance(part, Points) for part in parts)
+
+
+def _lacking(sample: Sample) -> float:
+    """The share by which class 0 has fewer points than the other classes have on average.
+
+    With no prior to keep the other classes from vanishing, one point must do.
+    """
+    own, *others = sample.clicks[1].bincount(minlength=1).clamp(max=ENOUGH).tolist()
+    if not own:
+        return 1.0
+    if not (others and _has_prior(sample)):
+        return 0.0
+    return max(0.0, 1 - int(own) / fmean(filter(None, others)))
 
 
 def _mean(values: Tensor, sample: Sample) -> Tensor:

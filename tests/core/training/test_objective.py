@@ -33,8 +33,27 @@ def test_each_class_of_points_weighs_the_same(logits):
     weight = torch.tensor([1.0, 1 / 4])
     expected = F.cross_entropy(logits[None], sample.labels[None], weight, ignore_index=-1)
     torch.testing.assert_close(loss_of(Stage(points=1), sample, logits), expected)
-    # Class 0 has a point, so the rest is not taken for background.
+    # Class 0 has a point and there is no prior, so the rest is not taken for background.
+    bare = replace(sample, sets={})
+    torch.testing.assert_close(loss_of(Stage(points=1, background=1), bare, logits), expected)
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 4])
+def test_the_background_gives_way_to_its_points_by_degrees(logits, count):
+    sample, _ = disc()
+    sample.labels[0, :count] = 0
+    points = F.cross_entropy(logits[None], sample.labels[None], ignore_index=-1)
+    expected = points + (1 - count / 4) * F.softplus(logits[1] - logits[0]).mean()
     torch.testing.assert_close(loss_of(Stage(points=1, background=1), sample, logits), expected)
+
+
+@pytest.mark.parametrize("count", [0, 4])
+def test_mistakes_count_once_class_0_has_points(logits, count):
+    sample, _ = disc()
+    sample.labels[0, :count] = 0
+    each = F.cross_entropy(logits[None], sample.labels[None], ignore_index=-1, reduction="none")
+    expected = each.sum() / 4 if not count else (each * (1 + 2 * (1 - (-each).exp()))).sum() / 8
+    torch.testing.assert_close(loss_of(Stage(points=1, mistakes=2), sample, logits), expected)
 
 
 def test_background_and_ridge(logits):
