@@ -1,10 +1,15 @@
-"""Smoothing of (channel, *spatial) arrays. Pixels without data neither give nor receive."""
+"""Smoothing of (channel, *spatial) arrays. Pixels without data neither give nor receive.
+
+With a `spacing`, lengths are in pixels of the finest axis, and are the same along every axis.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
+
+Spacing = Sequence[float] | None
 
 
 def reach(sigma: float) -> int:
@@ -12,15 +17,15 @@ def reach(sigma: float) -> int:
     return math.ceil(3 * sigma)
 
 
-def gaussian(x: Tensor, sigma: float, valid: Tensor) -> Tensor:
+def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) -> Tensor:
     """The mean of the valid pixels around each, weighted by a Gaussian of deviation `sigma`."""
     if sigma == 0:
         return x
     sums = torch.cat([torch.where(valid, x, 0), valid[None].to(x.dtype)])
-    for axis in range(1, x.ndim):
+    for axis, stretch in enumerate(_stretches(spacing, valid.ndim), 1):
         source, sums = sums, sums.clone()
-        for shift in range(1, min(reach(sigma) + 1, x.shape[axis])):
-            weight = math.exp(-0.5 * (shift / sigma) ** 2)
+        for shift in range(1, min(reach(sigma / stretch) + 1, x.shape[axis])):
+            weight = math.exp(-0.5 * (shift * stretch / sigma) ** 2)
             for to, of in zip(
                 _ends(sums, axis, shift), _ends(source, axis, shift)[::-1], strict=True
             ):
@@ -48,12 +53,14 @@ class Diffusion:
     Neighbours conduct by exp(−contrast / `edge`). A step looks one pixel to each side.
     """
 
-    def __init__(self, guide: Tensor, valid: Tensor, edge: Tensor) -> None:
+    def __init__(self, guide: Tensor, valid: Tensor, edge: Tensor, spacing: Spacing = None) -> None:
         rate = 0.4 / valid.ndim  # below the limit of stability, 0.5 / ndim
         # Flows too weak to matter are cut off: they would breed slow subnormal numbers.
         self.conductances = [
-            torch.where(contrast < 12 * edge, rate * torch.exp(-contrast / edge), 0)
-            for contrast in contrasts(guide, valid)
+            torch.where(contrast < 12 * edge, rate / stretch**2 * torch.exp(-contrast / edge), 0)
+            for contrast, stretch in zip(
+                contrasts(guide, valid), _stretches(spacing, valid.ndim), strict=True
+            )
         ]
 
     def __call__(self, x: Tensor, steps: int) -> Tensor:
@@ -69,6 +76,11 @@ class Diffusion:
                 first.add_(flow)
                 second.sub_(flow)
         return x
+
+
+def _stretches(spacing: Spacing, ndim: int) -> list[float]:
+    """How many times longer than along the finest axis a pixel is along each."""
+    return [step / min(spacing) for step in spacing] if spacing else [1.0] * ndim
 
 
 def _ends(x: Tensor, axis: int, shift: int = 1) -> tuple[Tensor, Tensor]:

@@ -285,7 +285,9 @@ def _check_order(bands: Sequence[Band], wanted: Sequence[Band], names: str, owne
             )
         if band.categorical != other.categorical:
             which = "is" if other.categorical else "is not"
-            raise InputError(f"{names}: band {number} {which} categorical for {owner}")
+            raise InputError(
+                f"{names}: band {number} {which} categorical for {owner}; see --categorical"
+            )
 
 
 def _display_bands(rasters: Sequence[Raster], bands: Sequence[Band]) -> tuple[int, int, int]:

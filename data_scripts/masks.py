@@ -71,6 +71,13 @@ def write_probabilities(path: StrPath, values: ArrayLike, grid: Grid, names: Seq
         write(None, values)
 
 
+def coded(mask: NDArray[np.uint8], codes: Sequence[int]) -> NDArray[np.uint8]:
+    """A mask of class indices with each class's code in their place. No codes change nothing."""
+    table = np.arange(256, dtype=np.uint8)
+    table[: len(codes)] = codes
+    return table[mask]
+
+
 def class_indices(path: StrPath, mask: ArrayLike) -> NDArray[np.uint8]:
     values = np.asarray(mask)
     with np.errstate(invalid="ignore"):

@@ -1,14 +1,17 @@
 """report.html of one run: input, clicks, prediction, errors and curves."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pdseg.core.problem import UNLABELLED
 from pdseg.core.sets import Box
-from pdseg.data_scripts.masks import PALETTE
+from pdseg.data_scripts.areas import Areas, usual_unit
+from pdseg.data_scripts.grid import Grid
+from pdseg.data_scripts.masks import PALETTE, coded
 from pdseg.data_scripts.scene import NODATA, Scene
 from pdseg.experiments import pages
 from pdseg.experiments.compose import to_yaml
@@ -17,6 +20,7 @@ from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
 MOST_CLICKS = 1000  # more labelled pixels than these are not drawn one by one
+LONGEST = 1024  # pixels; a larger picture is thinned
 
 Picture = NDArray[np.uint8]
 
@@ -67,20 +71,79 @@ def run_report(
 
 
 def _view(shown: Shown) -> dict[str, Any]:
-    scene, sample = shown.case.scene, shown.case.sample
-    rows, columns = scene.valid.shape
-    where, classes = (each.tolist() for each in sample.clicks)
-    clicks = zip(where, classes, strict=True) if len(where) <= MOST_CLICKS else ()
-    maps = pictures(scene, shown.mask, shown.probabilities)
-    parts = (part for prior in sample.priors.values() for part in prior.parts)
+    scene, mask = shown.case.scene, shown.mask
+    cuts: dict[str, tuple[int | slice, ...]] = {"": (slice(None),) * 2}
+    if mask.ndim == 3:
+        cuts = {}
+        for axis, letter in enumerate("zyx"):  # the slice that holds the most objects
+            others = tuple({0, 1, 2} - {axis})
+            at = int(((mask != 0) & (mask != NODATA)).sum(others).argmax())
+            cuts[f"{letter} = {at}"] = tuple(
+                at if each == axis else slice(None) for each in range(3)
+            )
     return {
         "name": scene.name,
+        "planes": {title: _plane(shown, cut) for title, cut in cuts.items()},
+        "classes": _classes(shown),
+    }
+
+
+def _plane(shown: Shown, cut: tuple[int | slice, ...]) -> dict[str, Any]:
+    """An image, or a slice of a volume. Its lengths are in pixels of the finer axis."""
+    scene, sample = shown.case.scene, shown.case.sample
+    axes = [axis for axis, part in enumerate(cut) if isinstance(part, slice)]
+    steps = np.array(scene.spacing or [1.0] * len(cut))[axes]
+    steps /= steps.min()
+    labels = sample.labels.numpy()[cut]
+    thin = slice(None, None, math.ceil(max(labels.shape) / LONGEST))
+    seen = tuple(thin if axis in axes else part for axis, part in enumerate(cut))
+    flat = replace(
+        scene,
+        image=scene.image[:, *seen],
+        before=None if scene.before is None else scene.before[:, *seen],
+        valid=scene.valid[seen],
+        truth=scene.truth[seen],
+    )
+    maps = pictures(flat, shown.mask[seen], shown.probabilities[:, *seen])
+    where = np.argwhere(labels != UNLABELLED)
+    where = where if len(where) <= MOST_CLICKS else where[:0]
+    colours = PALETTE[coded(labels[*where.T].astype(np.uint8), scene.codes)].tolist()
+    parts = (part for prior in sample.priors.values() for part in prior.parts)
+    boxes = [
+        np.array([(box.z0 or 0, box.z1 or len(scene.valid)), (box.y0, box.y1), (box.x0, box.x1)])
+        for box in parts
+        if isinstance(box, Box)
+    ]
+    rows, columns = (labels.shape * steps).tolist()
+    return {
         "pictures": {title: pages.picture_uri(picture) for title, picture in maps.items()},
         "rows": rows,
         "columns": columns,
-        "clicks": [(*divmod(at, columns), tuple(PALETTE[k].tolist())) for at, k in clicks],
-        "boxes": [part for part in parts if isinstance(part, Box)],
+        "clicks": [
+            (*place, tuple(colour))
+            for place, colour in zip(((where + 0.5) * steps).tolist(), colours, strict=True)
+        ],
+        "boxes": [(ends[-len(cut) :][axes] * steps[:, None]).ravel().tolist() for ends in boxes],
     }
+
+
+def _classes(shown: Shown) -> list[dict[str, Any]]:
+    """The legend, with what each class takes of the study area."""
+    scene = shown.case.scene
+    grid, count = scene.grid, len(scene.class_names)
+    mask = np.where(shown.case.sample.study_area.numpy(), shown.mask, np.uint8(NODATA))
+    areas = Areas(scene.class_names, scene.codes or range(count), None)
+    if grid is not None and scene.places is None:
+        areas.unit = usual_unit(grid)
+    grid = grid or Grid(mask.shape)
+    areas.add(mask, grid, grid.window())
+    return [
+        {"code": code, "name": name, "colour": tuple(PALETTE[code].tolist()), "share": share}
+        | {"size": areas.size_text(index)}
+        for index, (code, name, share) in enumerate(
+            zip(areas.codes, areas.names, areas.shares.tolist(), strict=True)
+        )
+    ]
 
 
 def pictures(scene: Scene, mask: Picture, probabilities: NDArray[np.float32]) -> dict[str, Picture]:
@@ -92,7 +155,7 @@ def pictures(scene: Scene, mask: Picture, probabilities: NDArray[np.float32]) ->
     maps = {
         **{title: _colours(date[list(scene.rgb)], scene.valid) for title, date in dates.items()},
         "Probability": (255 * np.nan_to_num(chance)).round().astype(np.uint8),
-        "Prediction": PALETTE[mask],
+        "Prediction": PALETTE[coded(mask, scene.codes)],
     }
     unknown = (scene.truth == NODATA) | (mask == NODATA)
     if unknown.all():
@@ -105,7 +168,8 @@ def pictures(scene: Scene, mask: Picture, probabilities: NDArray[np.float32]) ->
 
 def _colours(bands: NDArray[np.float32], valid: NDArray[np.bool_]) -> Picture:
     """Three bands, each stretched between its 2nd and 98th percentiles."""
-    low, high = np.nanpercentile(bands[:, valid], [2, 98], axis=1)
+    values = bands[:, valid] if valid.any() else np.zeros((3, 1))
+    low, high = np.nanpercentile(values, [2, 98], axis=1)
     stretched = (np.moveaxis(bands, 0, -1) - low) / np.where(high > low, high - low, 1)
     grey = np.where(valid[..., None], np.nan_to_num(stretched), 0.5)
     return np.asarray(255 * grey.clip(0, 1), np.uint8)

@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from pdseg.core import networks, sets
     from pdseg.core.training.distance import DistanceLoss
     from pdseg.experiments.models import load_model
+    from pdseg.experiments.segment.arrays import segment
 
 __version__ = "0.1.0"
-__all__ = ["DistanceLoss", "load_model", "networks", "sets"]
+__all__ = ["DistanceLoss", "load_model", "networks", "segment", "sets"]
 
 _MODULES = {"networks": "pdseg.core.networks", "sets": "pdseg.core.sets"}
 _MEMBERS = {
     "DistanceLoss": "pdseg.core.training.distance",
     "load_model": "pdseg.experiments.models",
+    "segment": "pdseg.experiments.segment.arrays",
 }
 
 

@@ -35,6 +35,7 @@ __all__ = [
     "annotation_dimensions",
     "find_class",
     "parse_box",
+    "read_annotation_files",
     "read_annotations",
     "read_folder_annotations",
 ]
@@ -67,22 +68,23 @@ def read_folder_annotations(
     classes: Mapping[int, str] | None = None,
 ) -> list[Annotations]:
     """As `read_annotations` for several images, which share their class numbers."""
-    path, part = split_part(source)
-    found = [
-        (document, kind, sheet)
-        for document, kind in _documents(path, part, label_field, stacks)
-        for sheet in _sheets(document, kind)
-    ]
-    drawn = []
-    for stack, sheets in zip(stacks, _matched(path, found, stacks), strict=True):
-        drawn.append([shape for each in sheets for shape in _shapes(path, each, stack)])
-    placed = [shape for shapes in drawn for shape in shapes if shape.kind != "nothing"]
-    if not placed:
-        raise UnreadableError(path, "holds no annotations")
-    classes = _classes(path, placed) if classes is None else dict(classes)
-    results = []
-    for stack, shapes in zip(stacks, drawn, strict=True):
-        results.append(place(path, shapes, stack, classes))
+    return read_annotation_files([(source, label_field)], stacks, classes)[0]
+
+
+def read_annotation_files(
+    sources: Sequence[tuple[StrPath, str | None]],
+    stacks: Sequence[Stack],
+    classes: Mapping[int, str] | None = None,
+) -> list[list[Annotations]]:
+    """What each source, given with its label field, marks on each image. All share classes."""
+    drawn = [_drawn(source, label_field, stacks) for source, label_field in sources]
+    if classes is None:
+        labels = [(path, _labels(path, scenes)) for path, scenes in drawn]
+        classes = _classes(labels)
+    results: list[list[Annotations]] = [[] for _ in drawn]
+    for index, stack in enumerate(stacks):
+        for result, (path, scenes) in zip(results, drawn, strict=True):
+            result.append(place(path, scenes[index], stack, dict(classes)))
         if len(stacks) > 1:
             stack.close()
     return results
@@ -206,17 +208,49 @@ def _shapes(path: Path, found: _Found, stack: Stack) -> list[Shape]:
     ]
 
 
-def _classes(path: Path, shapes: Sequence[Shape]) -> dict[int, str]:
+def _drawn(
+    source: StrPath, label_field: str | None, stacks: Sequence[Stack]
+) -> tuple[Path, list[list[Shape]]]:
+    """The source's path, and its shapes on each scene."""
+    path, part = split_part(source)
+    found = [
+        (document, kind, sheet)
+        for document, kind in _documents(path, part, label_field, stacks)
+        for sheet in _sheets(document, kind)
+    ]
+    scenes = [
+        [shape for each in sheets for shape in _shapes(path, each, stack)]
+        for stack, sheets in zip(stacks, _matched(path, found, stacks), strict=True)
+    ]
+    if all(shape.kind == "nothing" for shapes in scenes for shape in shapes):
+        raise UnreadableError(path, "holds no annotations")
+    return path, scenes
+
+
+def _labels(path: Path, scenes: Sequence[Sequence[Shape]]) -> list[str | None]:
+    """The labels that are not blank, each checked."""
     first: dict[str | None, str] = {}
-    for shape in shapes:
+    for shape in (shape for shapes in scenes for shape in shapes if shape.kind != "nothing"):
         first.setdefault(shape.label, shape.where)
     labels = [label for label in first if label is None or not is_blank(label)]
-    where = ""
-    try:
-        for label in labels:
-            where = f"{first[label]}: "
+    for label in labels:
+        try:
             identity(label)
-        where = ""
-        return number_classes(labels)
+        except InputError as error:
+            raise UnreadableError(path, f"{first[label]}: {error}") from error
+    return labels
+
+
+def _classes(files: Sequence[tuple[Path, list[str | None]]]) -> dict[int, str]:
+    bare = next((path for path, labels in files if None in labels), None)
+    for path, labels in files:
+        names = [label for label in labels if isinstance(identity(label), str)]
+        if names and bare not in (None, path):
+            raise UnreadableError(
+                path,
+                f"names the class {names[0]!r}, but {bare} has no labels; write 1 for its class",
+            )
+    try:
+        return number_classes(label for _, labels in files for label in labels)
     except InputError as error:
-        raise UnreadableError(path, f"{where}{error}") from error
+        raise UnreadableError(files[-1][0], str(error)) from error

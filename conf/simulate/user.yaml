@@ -1,0 +1,2 @@
+# No simulation: the points and boxes of dataset=files
+name: user

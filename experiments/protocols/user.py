@@ -1,0 +1,187 @@
+"""A real user: the points and boxes of `dataset=files`, and the config's priors."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from pdseg.core import colours
+from pdseg.core.checks import check_at_least
+from pdseg.core.errors import InputError
+from pdseg.core.problem import UNLABELLED, Lazy, Sample, extent
+from pdseg.data_scripts.grid import Window
+from pdseg.data_scripts.reading import UnreadableError, listed, size_text
+from pdseg.data_scripts.scene import Scene
+from pdseg.experiments.job import Case, Job, sample_of
+from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.segment.images import Image
+from pdseg.experiments.segment.lattice import Draw, Lattice
+from pdseg.experiments.segment.marks import Marks, in_boxes
+from pdseg.experiments.segment.priors import spatial
+from pdseg.experiments.sources import Source
+from pdseg.experiments.sources.files import Files
+
+
+@dataclass(frozen=True)
+class User:
+    """Of a folder, the images with marks train, and each must meet the priors."""
+
+    lower: float = 0.15
+    """The least share of its boxes that a class fills, unless a prior bounds its area."""
+    upper: float = 0.85
+    box_area: Literal["area", "sum"] = "area"
+    """The kind of set that holds those bounds."""
+    most_pixels: int | None = None
+    """A larger image is reduced to half as many pixels, or fewer, for training."""
+    reduce: Literal["sample", "average"] = "sample"
+    """A sample keeps the features of the full size. Averages suit features that shrink a photo."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.lower <= self.upper <= 1:
+            raise InputError(f"lower is {self.lower} and upper {self.upper}; give shares, in order")
+        if self.most_pixels is not None:
+            check_at_least(1000, most_pixels=self.most_pixels)
+
+    def __call__(self, source: Source, config: RunConfig) -> Job:
+        if not isinstance(files := source.data, Files):
+            raise InputError("simulate=user takes the annotations of dataset=files")
+        pairs = [pair for pair in zip(files.images, files.marked.marks, strict=True) if pair[1]]
+        pairs = pairs or list(zip(files.images, files.marked.marks, strict=True))
+        first, fitting = self._case(files, *pairs[0], config)
+        story = _story(files, len(pairs))
+        if (places := first.scene.places) is not None:
+            how = "a uniform sample" if first.sample.drawn else "a smaller copy"
+            story += f" It was trained on {how} of {size_text(places.shape[-2::-1])} pixels"
+            story += ", which the pictures and figures here are of."
+        if len(pairs) == 1:
+            return Job([first.sample], [first], story, fitting=fitting)
+
+        def case(place: int) -> Case:
+            return self._case(files, *pairs[place], config)[0] if place else first
+
+        problem = Lazy(len(pairs), lambda place: case(place).sample)
+        shown = min(len(pairs), 3)
+        tests = [case(place * len(pairs) // shown) for place in range(shown)]
+        return Job(problem, tests, story, fitting=fitting)
+
+    def _case(
+        self, files: Files, image: Image, marks: Marks, config: RunConfig
+    ) -> tuple[Case, list[Sample]]:
+        """An image as it is trained on and, if that is a sample, windows of it at full size."""
+        boxes: Mapping[int, Sequence[Window] | torch.Tensor] = marks.boxes
+        draw, most = None, self.most_pixels or math.inf
+        if image.grid.size > most and self.reduce == "sample":
+            _check_sampled(image, config)
+            draw = Draw(image, marks, int(most / 2), config.seed)
+            values, valid, inside = draw.read()
+            labels, places = draw.labels, draw.places
+            boxes = {k: torch.from_numpy(in_boxes(places, each)) for k, each in marks.boxes.items()}
+        else:
+            whole = image.grid.size <= most
+            lattice = Lattice.over(image.grid.window(), image.grid.size if whole else int(most / 2))
+            values, valid, inside = image.read()
+            labels, places = np.full(lattice.shape, UNLABELLED), None
+            labels.flat[lattice.cells(marks.pixels)] = marks.labels
+            if not whole:
+                means, share, part = (
+                    colours.resized(torch.from_numpy(each), lattice.shape).numpy()
+                    for each in (values, valid, inside)
+                )
+                values, valid, inside = means / share.clip(1e-9), share > 0, part > 0
+                places = lattice.places(0.5)
+                boxes = {k: [*map(lattice.box, each)] for k, each in marks.boxes.items()}
+        if not inside.any():
+            raise UnreadableError(image.stack.layers[0].path, "has no data in the study area")
+        scene = replace(files.scene(image, values, valid), places=places)
+        if absent := files.marked.boxed - set(boxes):  # from this image of a folder
+            boxes = {**boxes, **{index: [] for index in absent}}
+        sample = self._sample(
+            scene, torch.from_numpy(labels), torch.from_numpy(inside), boxes, config
+        )
+        windows = draw.windows(inside) if draw else []
+        fitting = [sample_of(files.scene(image, *image.read(window)[:2])) for window in windows]
+        if len(files) > 1:
+            image.stack.close()
+        return Case(scene, replace(sample, drawn=draw)), fitting
+
+    def _sample(
+        self,
+        scene: Scene,
+        labels: torch.Tensor,
+        inside: torch.Tensor,
+        boxes: Mapping[int, Sequence[Window] | torch.Tensor],
+        config: RunConfig,
+    ) -> Sample:
+        tree = dict(config.constraints)
+        bounded = set()
+        if boxes:
+            sizes = {name: entry for name, entry in tree.items() if not spatial({name: entry})}
+            priors = sample_of(scene, labels, sizes, inside).priors
+            bounded = {k for k, prior in priors.items() if extent(prior) != (0, math.inf)}
+        for index, given in boxes.items():
+            allowed, entry = _limit(given, inside.shape)
+            share = int((allowed & inside).sum()) / int(inside.sum())
+            if len(given) and not share:
+                raise InputError(
+                    f"{scene.name}: the box around “{scene.class_names[index]}” holds none of the "
+                    "pixels that are trained on; see that it lies --within the study area"
+                )
+            labels[(labels == index) & ~allowed] = UNLABELLED  # an outline that just passes it
+            end = f"_{index}" if index > 1 else ""
+            tree[f"box{end}"] = entry | {"class": index}
+            if index not in bounded:
+                # Boxes of several classes may lie on each other, and must all find room.
+                least = self.lower * share / len(boxes)
+                marked = int(((labels == index) & inside).sum()) / int(inside.sum())
+                ends = {"lower": least, "upper": max(self.upper * share, marked)}
+                tree[f"box_area{end}"] = {"set": self.box_area, "class": index, **ends}
+        return sample_of(scene, labels, tree, inside)
+
+
+def _limit(
+    boxes: Sequence[Window] | torch.Tensor, shape: Sequence[int]
+) -> tuple[torch.Tensor, dict[str, Any]]:
+    """Where a class may lie, as a mask and as an entry of the constraint tree."""
+    if isinstance(boxes, torch.Tensor):
+        return boxes, {"set": "bounds", "lower": 0, "upper": boxes.float()}
+    allowed = torch.zeros(shape, dtype=torch.bool)
+    for box in boxes:
+        allowed[box] = True
+    if len(boxes) != 1:
+        return _limit(allowed, shape)
+    entry: dict[str, Any] = {"set": "box"}
+    for axis, side in zip("xyz", boxes[0][::-1], strict=False):
+        entry |= {f"{axis}0": side.start, f"{axis}1": side.stop}
+    return allowed, entry
+
+
+def _check_sampled(image: Image, config: RunConfig) -> None:
+    """Refuse what needs to know which pixels are neighbours."""
+    faults = [f"constraints.{name}" for name in spatial(config.constraints)]
+    if config.network.get("name") != "pixel":
+        faults.append("a network other than pixel")
+    faults += [key for key in ("cube", "baseline") if getattr(config, key)]
+    faults += ["shrink"] * (config.shrink > 1)
+    if faults:
+        raise InputError(
+            f"{image.stack.name}: {size_text(image.grid.shape[::-1])} pixels are trained on through "
+            f"a sample, to which {listed(faults)} cannot apply; leave that out, or cut out a part"
+        )
+
+
+def _story(files: Files, images: int) -> str:
+    marks, names = files.marked.marks, list(files.marked.classes.values())[1:]
+    counts = {
+        "labelled pixels": sum(len(each.pixels) for each in marks),
+        "boxes": sum(len(boxes) for each in marks for boxes in each.boxes.values()),
+    }
+    given = ", ".join(f"{noun}: {count:,}" for noun, count in counts.items() if count)
+    on = f" on {images} images" if images > 1 else ""
+    what = f"“{names[0]}”" if len(names) == 1 else f"{len(names)} classes"
+    return f"A map of {what} from your annotations{on} ({given or 'none'})."
+
+
+COMPONENT = User

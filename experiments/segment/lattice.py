@@ -1,0 +1,176 @@
+"""A large image as a small one to train on, with one pixel for each cell of a lattice."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pdseg.core.errors import InputError
+from pdseg.core.model import Model
+from pdseg.core.problem import UNLABELLED
+from pdseg.data_scripts.grid import Window, shape_of
+from pdseg.data_scripts.layers import Values
+from pdseg.data_scripts.rasters.base import Mask
+from pdseg.experiments.segment.images import Image
+from pdseg.experiments.segment.marks import Marks, Pixels
+from pdseg.experiments.segment.tiles import Tile, Tiling, widened
+
+FORCED = 250  # of each class, so many labelled pixels join a sample whether drawn or not
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """`shape` equal cells over a window of an image."""
+
+    window: Window
+    shape: tuple[int, ...]
+
+    @classmethod
+    def over(cls, window: Window, most: int) -> "Lattice":
+        """The finest one of at most so many cells."""
+        step = 1
+        while math.prod(shape := tuple(-(-side // step) for side in shape_of(window))) > most:
+            step += 1
+        return cls(window, shape)
+
+    @property
+    def _corner(self) -> Pixels:
+        return np.array([side.start for side in self.window])
+
+    @property
+    def _steps(self) -> NDArray[np.float64]:
+        return np.array(shape_of(self.window), float) / self.shape
+
+    def places(self, offsets: NDArray[np.float64] | float) -> Pixels:
+        """(*shape, ndim): the pixel at `offsets`, from 0 to below 1, within each cell."""
+        cells = np.moveaxis(np.indices(self.shape), 0, -1)
+        return self._corner + ((cells + offsets) * self._steps).astype(np.int64)
+
+    def cells(self, pixels: Pixels) -> Pixels:
+        """The flat index of the cell of each of (n, ndim) pixels."""
+        at = ((pixels - self._corner + 0.5) / self._steps).astype(np.int64)
+        return np.asarray(np.ravel_multi_index(tuple(at.T), self.shape))
+
+    def box(self, window: Window) -> Window:
+        """The cells that a window touches."""
+        ends = np.array([(side.start, side.stop - 1) for side in window]).T
+        first, last = np.array(np.unravel_index(self.cells(ends), self.shape)).T.tolist()
+        return tuple(slice(start, stop + 1) for start, stop in zip(first, last, strict=True))
+
+
+class Draw:
+    """A stratified uniform sample of an image: one random pixel of each cell.
+
+    So a bound on the image's area holds for the sample, wherever in the image the class lies. A
+    labelled pixel takes the place of its cell's. Called with a model, it gives the features of its
+    pixels, each computed among its true neighbours.
+    """
+
+    def __init__(self, image: Image, marks: Marks, most: int, seed: int) -> None:
+        self.image, self._random = image, np.random.default_rng(seed)
+        lattice = Lattice.over(_occupied(image, marks), most)
+        self.shape, ndim = lattice.shape, image.grid.ndim
+        self.places = lattice.places(self._random.random((*self.shape, ndim)))
+        self._pixels = self.places.reshape(-1, ndim)
+        self._force(lattice, marks)
+        self.labels = _labels_at(self._pixels, marks, image.grid.shape).reshape(self.shape)
+        self._features: tuple[bytes, Tensor] | None = None
+
+    def read(self) -> tuple[Values, Mask, Mask]:
+        """As `Image.read`, for the sample."""
+        values = np.empty((self.image.stack.channels, len(self._pixels)), np.float32)
+        valid, study_area = np.empty((2, len(self._pixels)), bool)
+        for tile, members, at in self._tiles(Tiling(self.image, 256, 0)):
+            values[:, members], valid[members] = (
+                tile.values.numpy()[:, *at],
+                tile.valid.numpy()[*at],
+            )
+            study_area[members] = tile.study_area[*at]
+        shape = self.shape
+        return values.reshape(-1, *shape), valid.reshape(shape), study_area.reshape(shape)
+
+    def windows(self, among: Mask) -> list[Window]:
+        """Small windows around some of the pixels, for the statistics of the features."""
+        count, margin = (120, 24) if len(self.shape) == 2 else (20, 12)
+        candidates = np.flatnonzero(among)
+        chosen = self._random.choice(candidates, min(count, len(candidates)), replace=False)
+        return [
+            widened(tuple(slice(at, at + 1) for at in pixel), margin, self.image.grid)
+            for pixel in self._pixels[np.sort(chosen)].tolist()
+        ]
+
+    @torch.no_grad()
+    def __call__(self, model: Model) -> Tensor:
+        if model.features.halo is None:
+            raise InputError(
+                "these features look at a whole image, so they cannot train on a sample of one; "
+                "choose others, or set simulate.most_pixels=null"
+            )
+        state = (tensor.cpu().numpy().tobytes() for tensor in model.features.state_dict().values())
+        key = hashlib.sha256(b"".join(state)).digest()  # the saved model loads as a new object
+        if self._features is None or self._features[0] != key:
+            device = next(model.parameters()).device
+            features = torch.zeros(model.features.channels, len(self._pixels))
+            for tile, members, at in self._tiles(Tiling.of(self.image, model)):
+                if tile.valid.any():
+                    x = model.inputs(tile.values.to(device), tile.valid.to(device))[:, *tile.inner]
+                    features[:, torch.from_numpy(members)] = x[:, *torch.from_numpy(at)].cpu()
+            self._features = key, features.view(-1, *self.shape)
+        return self._features[1]
+
+    def _tiles(self, tiling: Tiling) -> Iterator[tuple[Tile, Pixels, Pixels]]:
+        """Each tile that holds any of the pixels, their indices, and their (ndim, n) places in it."""
+        shape, side = self.image.grid.shape, tiling.side
+        corners = np.ravel_multi_index(tuple(self._pixels.T // side * side), shape)
+        order = np.argsort(corners, kind="stable")
+        keys, starts = np.unique(corners[order], return_index=True)
+        members = dict(zip(keys.tolist(), np.split(order, starts[1:]), strict=True))
+
+        def key(window: Window) -> int:
+            return int(np.ravel_multi_index([part.start for part in window], shape))
+
+        for tile in tiling.tiles(lambda window: key(window) in members):
+            own = members[key(tile.window)]
+            yield tile, own, self._pixels[own].T % side
+
+    def _force(self, lattice: Lattice, marks: Marks) -> None:
+        chosen = [
+            self._random.permutation(np.flatnonzero(marks.labels == label))[:FORCED]
+            for label in np.unique(marks.labels)
+        ]
+        if not chosen:
+            return
+        pixels = marks.pixels[self._random.permutation(np.concatenate(chosen))[: len(self._pixels)]]
+        cells = lattice.cells(pixels)
+        order, ranks = np.argsort(cells, kind="stable"), np.arange(len(cells))
+        # Pixels that share a cell move on to the next free ones.
+        free = np.maximum.accumulate(cells[order] - ranks).clip(max=len(self._pixels) - len(cells))
+        self._pixels[free + ranks] = pixels[order]
+
+
+def _occupied(image: Image, marks: Marks) -> Window:
+    """The smallest window that holds the study area and the labelled pixels."""
+    grid = image.grid
+    if image.area is None:
+        return grid.window()
+    used = [np.zeros(length, bool) for length in grid.shape]
+    for axis, along in enumerate(used):
+        along[marks.pixels[:, axis]] = True
+    for strip in image.stack.strips():
+        inside = image.read(strip)[2]
+        for axis, along in enumerate(used):
+            along[strip[axis]] |= inside.any(tuple({*range(grid.ndim)} - {axis}))
+    return tuple(slice(int(at[0]), int(at[-1]) + 1, 1) for at in map(np.flatnonzero, used))
+
+
+def _labels_at(pixels: Pixels, marks: Marks, shape: tuple[int, ...]) -> Pixels:
+    if not len(marks.pixels):
+        return np.full(len(pixels), UNLABELLED)
+    marked, asked = (np.ravel_multi_index(tuple(at.T), shape) for at in (marks.pixels, pixels))
+    nearest = np.searchsorted(marked, asked).clip(max=len(marked) - 1)
+    return np.where(marked[nearest] == asked, marks.labels[nearest], UNLABELLED)
