@@ -115,15 +115,9 @@ def read_mask(source: StrPath, grid: Grid | None = None) -> tuple[NDArray[np.uin
     grid = grid or raster.grid
     check_whole(raster.layer.path, grid.shape)
     codes = Codes(raster, grid, "the scene")
-    classes, mask = codes.classes(), np.full(grid.shape, NODATA, np.uint8)
-    known = np.array(sorted(classes))
-    table = np.array([classes[code] for code in known], np.uint8)
-    for window, values, valid in codes.tiles() if classes else ():
-        if values.dtype == np.uint8:
-            found = table[np.searchsorted(known, np.arange(256)).clip(max=len(known) - 1)][values]
-        else:
-            found = table[np.searchsorted(known, values).clip(max=len(known) - 1)]
-        np.copyto(mask[window], found, where=valid)
+    mask = np.empty(grid.shape, np.uint8)
+    for window, tile in codes.class_tiles(codes.classes()):
+        mask[window] = tile
     return mask, grid
 
 
@@ -156,6 +150,18 @@ class Codes:
         for window in self.grid.tiles(2048 if self.grid.ndim == 2 else 128):
             values, valid = self._resampler.read(self.raster, window)
             yield window, _packed(values) if self.coloured else values[0], valid
+
+    def class_tiles(self, classes: dict[int, int]) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
+        """Each tile as the `classes` of its values, with NODATA where it has none."""
+        known = np.array(sorted(classes))
+        table = np.array([*(classes[code] for code in known), NODATA], np.uint8)
+        for window, values, valid in self.tiles():
+            if values.dtype == np.uint8:
+                found = table[np.searchsorted(known, np.arange(256))][values]
+            else:
+                found = table[np.searchsorted(known, values)]
+            np.copyto(found, NODATA, where=~valid)
+            yield window, found
 
     def classes(self, painted: bool = False) -> dict[int, int]:
         """The class of each value that occurs. Shades of grey are classes only if `painted`."""
