@@ -8,9 +8,9 @@ defaults:
   - override /network: potts1
   - override /objective: masks
 
-steps: 4000
+steps: 1500
 batch_size: 8
-log_every: 1000
+log_every: 500
 optimizer: {lr: 1.0e-3}
 when:
   preset=default,smoke features=unit: {features: {size: [48, 64]}}

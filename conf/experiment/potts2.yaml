@@ -8,9 +8,9 @@ defaults:
   - override /network: potts2
   - override /objective: rising_noise
 
-steps: 4000
+steps: 1500
 batch_size: 8
-log_every: 1000
+log_every: 500
 simulate: {noise: [0, 0.3, 0.5, 0.8, 1]}
 optimizer: {lr: 1.0e-3}
 when:

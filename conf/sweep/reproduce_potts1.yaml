@@ -1,7 +1,7 @@
 # Model I beside three networks of its size, on ECSSD
 experiment: potts1
 params:
-  seed: 0
+  seed: range(2)
 paired:
   method:
     Model I: {}

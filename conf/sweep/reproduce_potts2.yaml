@@ -1,7 +1,7 @@
 # Model II beside a UNet of its size, on ECSSD under noise
 experiment: potts2
 params:
-  seed: 0
+  seed: range(2)
 paired:
   method:
     Model II: {}

@@ -34,13 +34,14 @@ class Potts1(TwoPhase):
         time_steps: int = 10,
         step: float = 0.5,
         diffusion: float = 0.25,
-        depth: float = 15.0,
+        depth: float = 4.0,
     ) -> None:
         super().__init__(in_channels, classes, dims, step, diffusion=diffusion, depth=depth)
         check_counts(time_steps=time_steps)
         self.depth = depth
         self.unet = UNet(in_channels, 1, 2, widths)
-        self.force = BatchNorm(1, scale=0.5 / step)
+        # A strong force would start with u in the wells, where it has no gradient.
+        self.force = BatchNorm(1, scale=0.2 / step, shift=-0.15 / step)
         self.first = _Control(in_channels)
         # The controls start as the constant that makes the two wells equally deep.
         self.controls = nn.ModuleList(
@@ -49,8 +50,8 @@ class Potts1(TwoPhase):
         # From small random weights here, the output can stay all background for long.
         self.last = _Periodic(1)
         with torch.no_grad():
-            self.last.weight.zero_()[0, 0, 1, 1] = 8.0
-        self.bias = nn.Parameter(torch.tensor(-4.0))
+            self.last.weight.zero_()[0, 0, 1, 1] = 12.0
+        self.bias = nn.Parameter(torch.tensor(-6.0))
         laplacian = diffusion * torch.tensor([[FIVE_POINTS]])
         self.register_buffer("laplacian", laplacian, persistent=False)
 
