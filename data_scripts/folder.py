@@ -102,7 +102,7 @@ def _truth(mask: Path) -> NDArray[Any]:
         white, black = grey > 191, grey < 64
         if white.any() and np.mean(white | black) > 1 - MOST_BLURRED:
             return np.select([valid & white, valid & black], [1, 0], NODATA)
-    truth = read_mask(Layer(mask, dimensions=2))[0]
+    truth = read_mask(mask)[0]
     if len(classes := np.setdiff1d(truth, [0, NODATA])) > 1:
         raise UnreadableError(mask, f"has {len(classes) + 1} classes; a folder's masks have two")
     return np.where(truth == NODATA, NODATA, truth > 0)

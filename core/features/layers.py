@@ -117,7 +117,8 @@ class Layers(Features):
 
     def _amounts(self, image: Tensor, valid: Tensor) -> Tensor:
         """(date, amount, *spatial), on a common scale."""
-        return (self.mixing @ self.plain.amounts(image, valid).flatten(2)).unflatten(2, valid.shape)
+        mixed = self.mixing @ self.plain.amounts(image, valid).flatten(2)
+        return torch.unflatten(mixed, 2, valid.shape)
 
     def _details(self, amounts: Tensor, valid: Tensor) -> list[Tensor]:
         """What smoothing takes away, at the fine scale and at each scale of relief."""

@@ -37,7 +37,7 @@ class OneHot(Features):
         return torch.cat([part.flatten(0, 1) for part in both])
 
     def by_date(self, image: Tensor) -> Tensor:
-        return image.unflatten(0, (self.dates, self.bands))
+        return torch.unflatten(image, 0, (self.dates, self.bands))
 
     def amounts(self, image: Tensor, valid: Tensor) -> Tensor:
         """(date, amount, *spatial)"""

@@ -10,4 +10,6 @@ defaults:
 
 steps: 300
 when:
+  # The optimiser's step is made for a sum over the first experiment's 12,000 pixels.
+  preset=paper schedule=constant: {schedule: {alpha: 12000.0, per_pixel: true}}
   preset=paper network=hyperbolic: {network: {width: 12, layers: 24, step: 0.2}}
