@@ -67,7 +67,8 @@ def assess(
         for caution in cautions(found):
             typer.secho(caution, fg="yellow", err=as_json)
         return
-    output = output or strata.path.with_name(f"{strata.path.name.partition('.')[0]}_sample.csv")
+    stem = Path(strata.path.name.removesuffix(".gz")).stem
+    output = output or strata.path.with_name(f"{stem}_sample.csv")
     drawn = write_sample(output, strata, count or COUNT, seed or 0)
     again = ["pdseg", "assess", mask, "--points", str(output)]
     again += ["--within", within] if within else []

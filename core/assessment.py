@@ -77,7 +77,7 @@ class Proportions:
 
     def total(self, weights: Floats) -> Estimate:
         """Σ weights × proportions."""
-        value = float(weights @ self.values)
+        value = min(float(weights @ self.values), 1.0)
         lower, upper = value - self._rise(-weights), value + self._rise(weights)
         return Estimate(value, max(lower, 0.0), min(upper, 1.0), self._error(weights))
 

@@ -129,7 +129,7 @@ def _field(row: Row, key: str) -> str:
 def _class_of(label: str, names: Mapping[int, str]) -> int:
     key = identity(label)
     if len(names) == 2 and key in _ANSWERS and key not in map(identity, names.values()):
-        return _ANSWERS[str(key)]
+        return [*names][_ANSWERS[str(key)]]
     return find_class(label, names)
 
 

@@ -108,11 +108,9 @@ class Strata:
         return random.permutation(np.concatenate(chosen))
 
     def _tiles(self) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
-        for window, values, valid in self._codes.tiles():
-            tile = np.full(valid.shape, NODATA, np.uint8)
-            inside = valid if self._within is None else valid & self._within.read(window)
-            for code, index in self._classes.items():
-                np.copyto(tile, index, where=inside & (values == code))
+        for window, tile in self._codes.class_tiles(self._classes):
+            if self._within is not None:
+                np.copyto(tile, NODATA, where=~self._within.read(window))
             yield window, tile
 
     def _measure(self) -> tuple[str, float | None]:
