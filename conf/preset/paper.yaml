@@ -13,3 +13,4 @@ steps: 300
 when:
   preset=paper network=hyperbolic: {network: {width: 12, layers: 24, step: 0.2, ends: paper}}
   preset=paper network=resnet: {network: {width: 12, layers: 24, ends: paper}}
+  preset=paper network=potts1,potts2: {cube: false}
