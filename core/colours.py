@@ -61,7 +61,7 @@ def _rows_mended(image: Tensor) -> Tensor:
 
 def _luma(image: Tensor) -> Tensor:
     """What JPEG keeps at full resolution. Unlike a product of matrices, it keeps equals equal."""
-    red, green, blue = image.expand(3, -1, -1)
+    red, green, blue = image.expand(3, -1, -1).unbind()
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 

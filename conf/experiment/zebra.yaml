@@ -16,3 +16,4 @@ optimizer: {lr: 0.025}
 schedule: {alpha: 1.0, per_pixel: true}
 when:
   features=dinov2: {features: {colour: true, components: 24}}
+  preset=default features=dinov2: {steps: 48, log_every: 48}

@@ -128,7 +128,7 @@ def _outline(view: View, weights: Mapping[str, float], rounds: int = 3) -> Tenso
 
 def _bounded(odds: Tensor, view: View) -> Tensor:
     """`odds` shifted as little as the bounds on the area need, and certain where the user was."""
-    allowed, (ground, figure) = view.allowed(odds.shape), view.clicked(odds.shape)
+    allowed, (ground, figure) = view.allowed(odds.shape), view.clicked(odds.shape).unbind()
     low, high = odds[allowed].quantile(1 - torch.tensor(view.shares[::-1])).tolist()
     if view.shares[0] > 0 and high < 0.5:
         odds = odds + (0.5 - high)

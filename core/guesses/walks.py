@@ -31,7 +31,7 @@ class Palette:
         lengths = self.shades.square().sum(1)
         places = [
             torch.addmm(lengths, pixels, self.shades.T, alpha=-2).numpy().argmin(1)
-            for pixels in x.flatten(1).T.split(512)
+            for pixels in torch.split(x.flatten(1).T, 512)
         ]
         return torch.from_numpy(np.concatenate(places)).view(x.shape[1:])
 
