@@ -94,7 +94,7 @@ def _plane(shown: Shown, cut: tuple[int | slice, ...]) -> dict[str, Any]:
     axes = [axis for axis, part in enumerate(cut) if isinstance(part, slice)]
     steps = np.array(scene.spacing or [1.0] * len(cut))[axes]
     steps /= steps.min()
-    labels = sample.labels.numpy()[cut]
+    labels = _labels(shown.case)[cut]
     thin = slice(None, None, math.ceil(max(labels.shape) / LONGEST))
     seen = tuple(thin if axis in axes else part for axis, part in enumerate(cut))
     flat = replace(
@@ -125,6 +125,22 @@ def _plane(shown: Shown, cut: tuple[int | slice, ...]) -> dict[str, Any]:
         ],
         "boxes": [(ends[-len(cut) :][axes] * steps[:, None]).ravel().tolist() for ends in boxes],
     }
+
+
+def _labels(case: Case) -> NDArray[np.int64]:
+    """The labels where they belong: a sample of a large scene keeps them in its last rows."""
+    labels, places = case.sample.labels.numpy(), case.scene.places
+    if case.sample.drawn is None or places is None:
+        return labels
+    marked = labels != UNLABELLED
+    cells = []
+    for axis, length in enumerate(labels.shape):
+        line = places[*(slice(None) if each == axis else 0 for each in range(labels.ndim)), axis]
+        at = np.searchsorted(np.maximum.accumulate(line), places[marked][:, axis])
+        cells.append(at.clip(max=length - 1))
+    moved = np.full_like(labels, UNLABELLED)
+    moved[*cells] = labels[marked]
+    return moved
 
 
 def _classes(shown: Shown) -> list[dict[str, Any]]:

@@ -12,15 +12,17 @@ from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.problem import UNLABELLED, Lazy, Sample, extent
-from pdseg.data_scripts.grid import Window
+from pdseg.data_scripts.grid import Grid, Window, shape_of
+from pdseg.data_scripts.layers import Values
+from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import UnreadableError, listed, size_text
 from pdseg.data_scripts.scene import Scene
 from pdseg.experiments.job import Case, Job, sample_of
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.segment.images import Image
-from pdseg.experiments.segment.lattice import Draw, Lattice
+from pdseg.experiments.segment.lattice import Draw, Lattice, frame
 from pdseg.experiments.segment.marks import Marks, in_boxes
-from pdseg.experiments.segment.priors import spatial
+from pdseg.experiments.segment.priors import is_area, spatial
 from pdseg.experiments.sources import Source
 from pdseg.experiments.sources.files import Files
 
@@ -35,15 +37,17 @@ class User:
     box_area: Literal["area", "sum"] = "area"
     """The kind of set that holds those bounds."""
     most_pixels: int | None = None
-    """A larger image is reduced to half as many pixels, or fewer, for training."""
-    reduce: Literal["sample", "average"] = "sample"
-    """A sample keeps the features of the full size. Averages suit features that shrink a photo."""
+    """A larger image is trained on through a uniform sample of half as many pixels."""
+    longest: int | None = None
+    """For features that shrink a photo anyway: the longest side of the copy that is trained on."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.lower <= self.upper <= 1:
             raise InputError(f"lower is {self.lower} and upper {self.upper}; give shares, in order")
         if self.most_pixels is not None:
             check_at_least(1000, most_pixels=self.most_pixels)
+        if self.longest is not None:
+            check_at_least(16, longest=self.longest)
 
     def __call__(self, source: Source, config: RunConfig) -> Job:
         if not isinstance(files := source.data, Files):
@@ -54,8 +58,8 @@ class User:
         story = _story(files, len(pairs))
         if (places := first.scene.places) is not None:
             how = "a uniform sample" if first.sample.drawn else "a smaller copy"
-            story += f" It was trained on {how} of {size_text(places.shape[-2::-1])} pixels"
-            story += ", which the pictures and figures here are of."
+            story += f" The pictures and figures here are of what it was trained on: {how}"
+            story += f" of {size_text(places.shape[-2::-1])} pixels."
         if len(pairs) == 1:
             return Job([first.sample], [first], story, fitting=fitting)
 
@@ -72,25 +76,24 @@ class User:
     ) -> tuple[Case, list[Sample]]:
         """An image as it is trained on and, if that is a sample, windows of it at full size."""
         boxes: Mapping[int, Sequence[Window] | torch.Tensor] = marks.boxes
-        draw, most = None, self.most_pixels or math.inf
-        if image.grid.size > most and self.reduce == "sample":
+        draw, places, tree = None, None, dict(config.constraints)
+        if self.most_pixels is not None and image.grid.size > self.most_pixels:
             _check_sampled(image, config)
-            draw = Draw(image, marks, int(most / 2), config.seed)
+            draw = Draw(image, marks, self.most_pixels // 2, config.seed)
             values, valid, inside = draw.read()
             labels, places = draw.labels, draw.places
             boxes = {k: torch.from_numpy(in_boxes(places, each)) for k, each in marks.boxes.items()}
         else:
-            whole = image.grid.size <= most
-            lattice = Lattice.over(image.grid.window(), image.grid.size if whole else int(most / 2))
+            lattice = self._lattice(image.grid, marks)
             values, valid, inside = image.read()
-            labels, places = np.full(lattice.shape, UNLABELLED), None
-            labels.flat[lattice.cells(marks.pixels)] = marks.labels
-            if not whole:
-                means, share, part = (
-                    colours.resized(torch.from_numpy(each), lattice.shape).numpy()
-                    for each in (values, valid, inside)
-                )
-                values, valid, inside = means / share.clip(1e-9), share > 0, part > 0
+            labels, held = (
+                np.full(lattice.shape, UNLABELLED),
+                in_boxes(marks.pixels, [lattice.window]),
+            )
+            labels.flat[lattice.cells(marks.pixels[held])] = marks.labels[held]
+            if lattice.shape != image.grid.shape:
+                tree = _scaled(tree, int(inside.sum()) / max(int(inside[lattice.window].sum()), 1))
+                values, valid, inside = _averaged(lattice, values, valid, inside, config)
                 places = lattice.places(0.5)
                 boxes = {k: [*map(lattice.box, each)] for k, each in marks.boxes.items()}
         if not inside.any():
@@ -99,7 +102,7 @@ class User:
         if absent := files.marked.boxed - set(boxes):  # from this image of a folder
             boxes = {**boxes, **{index: [] for index in absent}}
         sample = self._sample(
-            scene, torch.from_numpy(labels), torch.from_numpy(inside), boxes, config
+            scene, torch.from_numpy(labels), torch.from_numpy(inside), boxes, tree
         )
         windows = draw.windows(inside) if draw else []
         fitting = [sample_of(files.scene(image, *image.read(window)[:2])) for window in windows]
@@ -107,15 +110,21 @@ class User:
             image.stack.close()
         return Case(scene, replace(sample, drawn=draw)), fitting
 
+    def _lattice(self, grid: Grid, marks: Marks) -> Lattice:
+        if self.longest is None:
+            return Lattice(grid.window(), grid.shape)
+        window = frame([box for boxes in marks.boxes.values() for box in boxes], grid)
+        sides = shape_of(window)
+        return Lattice(window, tuple(colours.scaled_down(sides, self.longest / max(sides))))
+
     def _sample(
         self,
         scene: Scene,
         labels: torch.Tensor,
         inside: torch.Tensor,
         boxes: Mapping[int, Sequence[Window] | torch.Tensor],
-        config: RunConfig,
+        tree: dict[str, Any],
     ) -> Sample:
-        tree = dict(config.constraints)
         bounded = set()
         if boxes:
             sizes = {name: entry for name, entry in tree.items() if not spatial({name: entry})}
@@ -139,6 +148,31 @@ class User:
                 ends = {"lower": least, "upper": max(self.upper * share, marked)}
                 tree[f"box_area{end}"] = {"set": self.box_area, "class": index, **ends}
         return sample_of(scene, labels, tree, inside)
+
+
+def _averaged(
+    lattice: Lattice, values: Values, valid: Mask, inside: Mask, config: RunConfig
+) -> tuple[Values, Mask, Mask]:
+    """The same for the cells of a lattice."""
+    picture = torch.from_numpy(values[:, *lattice.window])
+    if config.features.get("mend"):  # a dropped line would be smeared, and then not be found
+        picture = colours.mended(picture) * torch.from_numpy(valid[lattice.window])
+    share, part = (
+        colours.resized(torch.from_numpy(mask[lattice.window]), lattice.shape).numpy()
+        for mask in (valid, inside)
+    )
+    return colours.resized(picture, lattice.shape).numpy() / share.clip(1e-9), share > 0, part > 0
+
+
+def _scaled(tree: Mapping[str, Any], factor: float) -> dict[str, Any]:
+    """With its areas as shares of a part that is `factor` times smaller."""
+    return {
+        name: entry
+        | {key: min(entry[key] * factor, 1) for key in ("lower", "upper") if entry.get(key)}
+        if is_area(name, entry) and factor > 1
+        else entry
+        for name, entry in tree.items()
+    }
 
 
 def _limit(

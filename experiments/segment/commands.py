@@ -26,7 +26,6 @@ from pdseg.data_scripts.tables import as_cell
 from pdseg.experiments import run_folder
 from pdseg.experiments.components import import_network
 from pdseg.experiments.engine_dask import DaskEngine
-from pdseg.experiments.engines import Engine
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.models import Description, load_description, load_model
 from pdseg.experiments.run import Watch, execute
@@ -98,7 +97,8 @@ def segment(
         {index: marks.boxes.get(index, ()) for index in marked.boxed} if marks else {}
         for marks in marked.marks
     ]
-    areas = _map(model, list(marked.classes), files.images, targets, boxes, tiles, display)
+    mapper = Mapper(model, list(marked.classes), frames=config.simulate["longest"] is not None)
+    areas = _map(mapper, files.images, targets, boxes, tiles, display)
     run_folder.write_text(folder / AREAS, _table(areas))
     return Segmented(folder, metrics, areas)
 
@@ -153,21 +153,20 @@ def predict(
             )
         if engine is None and torch.cuda.is_available():
             model.cuda()
-        return _map(model, codes, images, targets, [limits] * len(images), tiles, display, engine)
+        mapper = Mapper(model, codes, engine)
+        return _map(mapper, images, targets, [limits] * len(images), tiles, display)
 
 
 def _map(
-    model: Model,
-    codes: Sequence[int],
+    mapper: Mapper,
     images: Sequence[Image],
     targets: Sequence[Outputs],
     boxes: Sequence[Boxes],
     tiles: int,
     display: Display,
-    engine: Engine | None = None,
 ) -> Areas:
     with display.mapping(tiles) as advance:
-        mapper = Mapper(model, codes, engine, advance)
+        mapper = replace(mapper, advance=advance)
         areas = mapper.areas(images)
         for image, outputs, limits in zip(images, targets, boxes, strict=True):
             mapper.write(image, outputs, areas, limits)

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +13,15 @@ from torch import Tensor
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED
-from pdseg.data_scripts.grid import Window, shape_of
+from pdseg.data_scripts.grid import Grid, Window, shape_of
 from pdseg.data_scripts.layers import Values
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.marks import Marks, Pixels
 from pdseg.experiments.segment.tiles import Tile, Tiling, widened
 
-FORCED = 250  # of each class, so many labelled pixels join a sample whether drawn or not
+FRAME = 320  # pixels; no smaller a part of a photo is looked at
+ADDED = 1000  # of each class, so many labelled pixels join a sample whether drawn or not
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class Lattice:
 
     @classmethod
     def over(cls, window: Window, most: int) -> "Lattice":
-        """The finest one of at most so many cells."""
-        step = 1
-        while math.prod(shape := tuple(-(-side // step) for side in shape_of(window))) > most:
-            step += 1
+        """One of about `most` cells, as square as the window lets them be."""
+        sides = shape_of(window)
+        step = 1.0
+        while math.prod(shape := tuple(math.ceil(side / step) for side in sides)) > most:
+            step *= 1.01
         return cls(window, shape)
 
     @property
@@ -66,33 +68,40 @@ class Lattice:
 class Draw:
     """A stratified uniform sample of an image: one random pixel of each cell.
 
-    So a bound on the image's area holds for the sample, wherever in the image the class lies. A
-    labelled pixel takes the place of its cell's. Called with a model, it gives the features of its
-    pixels, each computed among its true neighbours.
+    So a bound on the image's area holds for the sample, wherever in the image the class lies.
+    Labelled pixels follow in further rows, which are no part of the study area. Called with a
+    model, it gives the features of its pixels, each computed among its true neighbours.
     """
 
     def __init__(self, image: Image, marks: Marks, most: int, seed: int) -> None:
         self.image, self._random = image, np.random.default_rng(seed)
-        lattice = Lattice.over(_occupied(image, marks), most)
-        self.shape, ndim = lattice.shape, image.grid.ndim
-        self.places = lattice.places(self._random.random((*self.shape, ndim)))
-        self._pixels = self.places.reshape(-1, ndim)
-        self._force(lattice, marks)
+        lattice, ndim = Lattice.over(_occupied(image, marks), most), image.grid.ndim
+        drawn = lattice.places(self._random.random((*lattice.shape, ndim))).reshape(-1, ndim)
+        pixels = np.concatenate([drawn, self._some(marks)])
+        self._drawn, self._used = len(drawn), len(pixels)
+        row = lattice.shape[1:]
+        self.shape = (math.ceil(len(pixels) / math.prod(row)), *row)
+        self._pixels = np.pad(pixels, [(0, math.prod(self.shape) - len(pixels)), (0, 0)], "edge")
+        self.places = self._pixels.reshape(*self.shape, ndim)
         self.labels = _labels_at(self._pixels, marks, image.grid.shape).reshape(self.shape)
+        self.labels.flat[self._used :] = UNLABELLED
         self._features: tuple[bytes, Tensor] | None = None
 
     def read(self) -> tuple[Values, Mask, Mask]:
         """As `Image.read`, for the sample."""
         values = np.empty((self.image.stack.channels, len(self._pixels)), np.float32)
-        valid, study_area = np.empty((2, len(self._pixels)), bool)
-        for tile, members, at in self._tiles(Tiling(self.image, 256, 0)):
-            values[:, members], valid[members] = (
-                tile.values.numpy()[:, *at],
-                tile.valid.numpy()[*at],
-            )
-            study_area[members] = tile.study_area[*at]
-        shape = self.shape
-        return values.reshape(-1, *shape), valid.reshape(shape), study_area.reshape(shape)
+        valid, inside = np.empty((2, len(self._pixels)), bool)
+        for tile, members, at in self._tiles(
+            Tiling(self.image, 256 if len(self.shape) == 2 else 128, 0)
+        ):
+            values[:, members] = tile.values.numpy()[:, *at]
+            valid[members], inside[members] = tile.valid.numpy()[*at], tile.study_area[*at]
+        valid[self._used :] = inside[self._drawn :] = False
+        return (
+            values.reshape(-1, *self.shape),
+            valid.reshape(self.shape),
+            inside.reshape(self.shape),
+        )
 
     def windows(self, among: Mask) -> list[Window]:
         """Small windows around some of the pixels, for the statistics of the features."""
@@ -138,19 +147,27 @@ class Draw:
             own = members[key(tile.window)]
             yield tile, own, self._pixels[own].T % side
 
-    def _force(self, lattice: Lattice, marks: Marks) -> None:
+    def _some(self, marks: Marks) -> Pixels:
+        """Labelled pixels of each class."""
         chosen = [
-            self._random.permutation(np.flatnonzero(marks.labels == label))[:FORCED]
+            self._random.permutation(marks.pixels[marks.labels == label])[:ADDED]
             for label in np.unique(marks.labels)
         ]
-        if not chosen:
-            return
-        pixels = marks.pixels[self._random.permutation(np.concatenate(chosen))[: len(self._pixels)]]
-        cells = lattice.cells(pixels)
-        order, ranks = np.argsort(cells, kind="stable"), np.arange(len(cells))
-        # Pixels that share a cell move on to the next free ones.
-        free = np.maximum.accumulate(cells[order] - ranks).clip(max=len(self._pixels) - len(cells))
-        self._pixels[free + ranks] = pixels[order]
+        return np.concatenate([marks.pixels[:0], *chosen])
+
+
+def frame(boxes: Sequence[Window], grid: Grid) -> Window:
+    """The part of a photo to look at: all of it, or the surroundings of small boxes."""
+    if not boxes:
+        return grid.window()
+    spans = [
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*boxes, strict=True)
+    ]
+    longest = max(shape_of(tuple(spans)))
+    if 3 * longest > max(grid.shape):
+        return grid.window()
+    return widened(tuple(spans), max(longest // 2, (FRAME - longest) // 2), grid)
 
 
 def _occupied(image: Image, marks: Marks) -> Window:

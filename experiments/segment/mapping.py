@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from pdseg.core.errors import PdsegError
+from pdseg.core.features.photo import PictureFeatures
 from pdseg.core.metrics import most_likely
 from pdseg.core.model import Model
 from pdseg.data_scripts.areas import Areas, usual_unit
@@ -22,6 +23,7 @@ from pdseg.data_scripts.reading import suffix_of
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments.engines import Engine, outcomes
 from pdseg.experiments.segment.images import Image
+from pdseg.experiments.segment.lattice import frame
 from pdseg.experiments.segment.tiles import Tile, Tiling, check_memory
 
 Boxes = Mapping[int, Sequence[Window]]
@@ -77,6 +79,8 @@ class Mapper:
     engine: Engine | None = None
     advance: Callable[[], None] = lambda: None
     """Called after each tile."""
+    frames: bool = True
+    """Whether a model of photos looks only at the surroundings of small boxes."""
 
     def areas(self, images: Sequence[Image]) -> Areas:
         units = {usual_unit(image.grid) for image in images}
@@ -115,8 +119,12 @@ class Mapper:
 
     def _tiles(self, image: Image, boxes: Boxes, chances: bool) -> Iterator[tuple[Window, Mapped]]:
         tiles = Tiling.of(image, self.model).tiles()
+        part = None
+        if self.frames and isinstance(self.model.features, PictureFeatures):
+            part = frame([box for each in boxes.values() for box in each], image.grid)
         tasks = (
-            (tile.window, partial(_mapped, self.model, tile, boxes, chances)) for tile in tiles
+            (tile.window, partial(_mapped, self.model, tile, boxes, part, chances))
+            for tile in tiles
         )
         if self.engine is None:
             yield from ((window, task()) for window, task in tasks)
@@ -127,21 +135,26 @@ class Mapper:
             yield window, future.result()
 
 
-def _mapped(model: Model, tile: Tile, boxes: Boxes, chances: bool, stop: object = None) -> Mapped:
-    """`stop` is what an engine gives each task: a tile is too quick to heed it."""
+def _mapped(
+    model: Model, tile: Tile, boxes: Boxes, part: Window | None, chances: bool, stop: object = None
+) -> Mapped:
+    """`part` is what to look at in a photo. `stop` comes from an engine, and is not heeded."""
     shape, inside = shape_of(tile.window), torch.from_numpy(tile.study_area)
     probabilities = torch.zeros(len(model.class_names), *shape)
     if inside.any():
         device = next(model.parameters()).device
-        probabilities = model.predict(tile.values.to(device), tile.valid.to(device))
-        probabilities = probabilities[:, *tile.inner].cpu()
-    if boxes:
-        for index, windows in boxes.items():
-            allowed = torch.zeros(shape, dtype=torch.bool)
-            for box in windows:
-                allowed[_relative(box, tile.window)] = True
-            probabilities[0] += probabilities[index] * ~allowed
-            probabilities[index] *= allowed
+        values, valid = tile.values.to(device), tile.valid.to(device)
+        if part is None:
+            probabilities = model.predict(values, valid)[:, *tile.inner].cpu()
+        else:
+            probabilities[0] = 1
+            probabilities[:, *part] = model.predict(values[:, *part], valid[part]).cpu()
+    for index, windows in boxes.items():
+        allowed = torch.zeros(shape, dtype=torch.bool)
+        for box in windows:
+            allowed[_relative(box, tile.window)] = True
+        probabilities[0] += probabilities[index] * ~allowed
+        probabilities[index] *= allowed
     mask = most_likely(probabilities).to(torch.uint8).masked_fill_(~inside, NODATA).numpy()
     return mask, probabilities.masked_fill(~inside, torch.nan).numpy() if chances else None
 

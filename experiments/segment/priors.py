@@ -25,6 +25,12 @@ def spatial(tree: Mapping[str, Any]) -> list[str]:
     return [name for name, entry in tree.items() if not _is_unordered(name, entry)]
 
 
+def is_area(name: str, entry: object) -> bool:
+    """Whether an entry bounds a class's share of the whole study area."""
+    bounding = isinstance(entry, Mapping) and (entry.get("set") or name) in ("area", "sum")
+    return bounding and _is_unordered(name, entry)
+
+
 def _is_unordered(name: str, entry: object) -> bool:
     if entry is None or entry is False:
         return True
@@ -40,7 +46,7 @@ def areas(texts: Sequence[str], classes: Mapping[int, str], images: Sequence[Ima
         with blaming(f"--area {text}"):
             index, bounds = _of_class(text, classes)
             lower, upper = _fractions(bounds, images)
-            if (name := _name("area", index)) in tree:
+            if (name := name_of("area", index)) in tree:
                 raise InputError("that class has an area already")
         tree[name] = {"set": "area", "class": index, "lower": lower, "upper": upper}
     return tree
@@ -61,9 +67,13 @@ def smoothness(
             width, unit = _amount(rest)
             if unit or width is None or width < 1:
                 raise InputError("give a width in pixels, from 1 up")
-        share = min(sizes.get(_name("area", index), {}).get("upper", 1), 0.5)
+        share = min(sizes.get(name_of("area", index), {}).get("upper", 1), 0.5)
         radius = 2 * grid.ndim * share * grid.size / (width * min(grid.spacing or [1]))
-        tree[_name("smooth", index)] = {"set": "total_variation", "class": index, "radius": radius}
+        tree[name_of("smooth", index)] = {
+            "set": "total_variation",
+            "class": index,
+            "radius": radius,
+        }
     return tree
 
 
@@ -79,7 +89,7 @@ def from_file(path: Path, classes: Mapping[int, str]) -> Tree:
     return tree
 
 
-def _name(kind: str, index: int) -> str:
+def name_of(kind: str, index: int) -> str:
     return kind if index == 1 else f"{kind}_{index}"
 
 

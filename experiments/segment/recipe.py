@@ -9,9 +9,10 @@ from typing import Any
 
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.features import backbone
+from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.reading import listed, size_text, split_part
 from pdseg.experiments.components import completed
-from pdseg.experiments.compose import compose
+from pdseg.experiments.compose import compose, parse
 from pdseg.experiments.protocols import SIMULATED
 from pdseg.experiments.schema import Component, RunConfig
 from pdseg.experiments.segment import priors
@@ -19,10 +20,15 @@ from pdseg.experiments.segment.priors import Tree
 from pdseg.experiments.sources.files import Files
 
 FEATURES = ("auto", "none", "dinov2")
-MOST_PIXELS = 600_000  # and
+MOST_PIXELS = 300_000  # and
 MOST_VALUES = 2**26  # in an image that is trained on as it is
+LEAST_DRAWN = 500  # pixels of the rarest class, at its upper bound, that a sample should hold
 MOST_WITH_SHAPE = 2**22  # pixels, where a prior rules out a sample
-SHORT_DIFFUSIONS = [8, 24]  # for large images: the usual ones cost six times as much
+MOST_IN_PHOTO = 2**26  # pixels; a larger picture is a mosaic or a slide
+MOST_DIFFUSED = 600_000  # pixels; beyond, the usual diffusions take too long
+SHORT_DIFFUSIONS = [8, 24]
+CHANGE_BANDS = range(3, 17)
+PHOTO_SIDE = 320  # what the photo recipe works at
 FOLDER_BATCH = 4
 
 
@@ -96,75 +102,30 @@ def parse_spacing(text: str | None) -> tuple[list[float] | None, str | None]:
 
 def choose(request: Request, files: Files) -> Recipe:
     """It looks at the input alone, never at what is installed."""
-    stacks, marked = [image.stack for image in files.images], files.marked
-    stack = max(stacks, key=lambda stack: stack.grid.size)
-    tree = _tree(request, files)
-    objects = marked.clicked - {0}
-    if not (marked.boxed or objects):
+    marked, tree = files.marked, _tree(request, files)
+    if not (marked.boxed or marked.clicked - {0}):
         raise InputError(f"{listed(request.points)}: no object is marked; label some points")
-    if not marked.boxed and len(marked.clicked) < 2 and not tree:
+    if not (marked.boxed or tree) and len(marked.clicked) < 2:
         raise InputError(
-            f"{listed(request.points)}: points of one class alone fit a map that is all that class; "
-            "add an area, such as --area 0.1:0.3, or points labelled background"
+            f"{listed(request.points)}: points of one class alone fit a map that is all that "
+            "class; add an area, such as --area 0.1:0.3, or points labelled background"
         )
-
-    layered = any(band.categorical for band in stack.bands)
-    pictured = stack.grid.ndim == 2 and len(stack.bands) in (1, 3) and not layered
-    photos = stack.dates == 1 and pictured and any(each.is_photo for each in stacks)
-    pretrained = request.features == "dinov2" or (request.features == "auto" and photos)
-    if pretrained and not pictured:
-        raise InputError(f"{stack.name}: --features dinov2 takes grey or RGB images")
-    most = min(MOST_PIXELS, MOST_VALUES // stack.channels)
-    small = stack.grid.size <= most
-    framed = (
-        bool(marked.boxed) and pictured and stack.dates == 1 and (photos or small or pretrained)
-    )
-    one_object = len(files) == 1 and len(marked.classes) == 2
-    figure = framed or (pretrained and one_object and stack.dates == 1)
-
-    choices, changes = ["features=dinov2"] if pretrained else [], [f"seed={request.seed}"]
-    if figure:
-        experiment = "zebra"
-        single = one_object and len(marked.marks[0].boxes.get(1, ())) <= 1
-        choices += [] if single else ["guess=boxes"]
-        choices += [] if single and marked.boxed else ["constraints=none"]
-        tree = {name: _as_sum(entry) for name, entry in tree.items()}
+    kind = _Kind.of(request, files, tree)
+    if kind.figure:
+        experiment, changes, tree = _for_figure(kind, files, tree)
     else:
-        experiment = "aquifer" if layered else "hyperspectral"
-        choices.append("constraints=none")
-        if marked.boxed - objects:
-            choices += ["objective=boxed", "guess=boxes"]
-        elif _every_class_is_clicked(marked.clicked, marked.boxed, tree):
-            choices.append("objective=classes")
-        else:
-            tree = {_points(k): {"set": "points", "class": k} for k in sorted(objects)} | tree
-        if pretrained and stack.dates == 1:
-            changes += ["features.colour=true", "features.components=24"]
+        experiment, changes, tree = _for_pixels(kind, files, tree)
+    config = compose(experiment, [*changes, f"seed={request.seed}", *request.overrides])
 
-    shaped = priors.spatial(_tree(request, files, sizes={}))
-    if shaped and stack.grid.size > MOST_WITH_SHAPE:
-        raise InputError(
-            f"{stack.name}: {listed(shaped)} cannot apply to {size_text(stack.grid.shape[::-1])} "
-            f"pixels (the limit is {MOST_WITH_SHAPE:,}); leave that out, or cut out a part"
-        )
-    shrunk, notes = figure or pretrained, [_features_note(request, pretrained, photos)]
-    sampled = not (small or shaped or shrunk)
-    if layered and (sampled or len(files) > 1):  # a place means nothing in another image
-        changes += ["features.position=false", "shrink=1"]
-    elif sampled and stack.dates == 1:
-        changes.append(f"features.diffusions={SHORT_DIFFUSIONS}")
-    if sampled:
-        notes.append("The image is large: training is on a uniform sample, and mapping in tiles.")
-
-    config = compose(experiment, [*choices, *changes, *request.overrides])
-    user = {"name": "user", "most_pixels": None if small or shaped else most}
-    user |= {"reduce": "average"} if shrunk else {}
-    if figure:
+    user: Component = {"name": "user", "most_pixels": kind.most_pixels}
+    if (kind.figure or kind.pretrained) and not kind.shaped:
+        user["longest"] = PHOTO_SIDE if kind.figure else config.features.get("size")
+    if kind.figure:
         user |= {"box_area": "sum", **{key: config.simulate[key] for key in ("lower", "upper")}}
     kept = {name: entry for name, entry in config.constraints.items() if _is_given(entry)}
     update: dict[str, Any] = {
         "dataset": _absolute(request.dataset()),
-        "simulate": user,
+        "simulate": user | _typed(config.simulate, request.overrides),
         "constraints": tree | kept,
     }
     if len(files) > 1:
@@ -172,13 +133,104 @@ def choose(request: Request, files: Files) -> Recipe:
     config = completed(config.model_copy(update=update))
     if config.features["name"] == "dinov2":
         _check_backbone(config.features["model"])
-    return Recipe(config, [*marked.notes, *notes])
+    notes = [*marked.notes, _features_note(request, kind)]
+    if kind.most_pixels:
+        notes.append("The image is large, so training is on a uniform sample of it.")
+    return Recipe(config, notes)
 
 
-def _tree(request: Request, files: Files, sizes: Tree | None = None) -> Tree:
+@dataclass(frozen=True)
+class _Kind:
+    """What decides the recipe."""
+
+    stack: Stack
+    """The largest image."""
+    photo: bool
+    pretrained: bool
+    figure: bool
+    """Whether the task is to cut objects out of a picture."""
+    layered: bool
+    shaped: bool
+    """Whether a prior depends on where pixels lie."""
+    most_pixels: int | None
+    """If there are more than this, so that training is on a sample."""
+
+    @classmethod
+    def of(cls, request: Request, files: Files, tree: Tree) -> "_Kind":
+        stacks, marked = [image.stack for image in files.images], files.marked
+        stack = max(stacks, key=lambda stack: stack.grid.size)
+        size, shaped = stack.grid.size, priors.spatial(tree)
+        if shaped and size > MOST_WITH_SHAPE:
+            raise InputError(
+                f"{stack.name}: the prior {listed(shaped)} cannot apply to "
+                f"{size_text(stack.grid.shape[::-1])} pixels (the limit is {MOST_WITH_SHAPE:,}); "
+                "leave it out, or cut out a part of the image"
+            )
+        layered = any(band.categorical for band in stack.bands)
+        picture = stack.grid.ndim == 2 and len(stack.bands) in (1, 3) and not layered
+        photo = any(each.is_photo for each in stacks) and size <= MOST_IN_PHOTO
+        pretrained = request.features == "dinov2" or (request.features == "auto" and photo)
+        if pretrained and not picture:
+            raise InputError(f"{stack.name}: --features dinov2 takes grey or RGB images")
+        if marked.boxed:
+            figure = picture and (photo or pretrained or size <= MOST_WITH_SHAPE)
+        else:
+            figure = pretrained and len(files) == 1 and len(marked.classes) == 2
+        figure &= stack.dates == 1
+        # A rare class needs a larger sample for its area to show in it.
+        uppers = [entry.get("upper") for name, entry in tree.items() if priors.is_area(name, entry)]
+        rarest = min([1, *(upper for upper in uppers if isinstance(upper, float) and upper > 0)])
+        most = max(MOST_PIXELS, min(round(2 * LEAST_DRAWN / rarest), 4 * MOST_PIXELS))
+        most = min(most, MOST_VALUES // stack.channels)
+        sampled = size > most and not (shaped or figure or pretrained)
+        return cls(
+            stack, photo, pretrained, figure, layered, bool(shaped), most if sampled else None
+        )
+
+
+def _for_figure(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], Tree]:
+    """The experiment, the overrides of it, and the priors."""
+    boxes = files.marked.marks[0].boxes.get(1, ())
+    single = len(files) == 1 and len(files.marked.classes) == 2 and len(boxes) <= 1
+    changes = ["features=dinov2"] * kind.pretrained
+    changes += [] if single else ["guess=boxes"]
+    changes += [] if single and boxes else ["constraints=none"]
+    # As the recipe bounds its own area: counting pixels beside a shape costs ten times as much.
+    sums = {
+        name: each | {"set": "sum"} for name, each in tree.items() if priors.is_area(name, each)
+    }
+    return "zebra", changes, tree | sums
+
+
+def _for_pixels(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], Tree]:
+    """As `_for_figure`, for anything else."""
+    marked, dates, bands = files.marked, kind.stack.dates, len(kind.stack.bands)
+    changes = ["constraints=none"]
+    if marked.boxed - marked.clicked:
+        changes += ["objective=boxed", "guess=boxes"]
+    elif _every_class_is_clicked(marked.clicked, marked.boxed, tree):
+        changes.append("objective=classes")
+    else:
+        objects = sorted(marked.clicked - {0})
+        tree = {priors.name_of("points", k): {"set": "points", "class": k} for k in objects} | tree
+    if kind.pretrained:
+        changes += ["features=dinov2", f"features.colour={dates == 1}", "features.components=24"]
+    elif kind.layered:
+        if kind.most_pixels or len(files) > 1:  # a place means nothing in another image
+            changes += ["features.position=false", "shrink=1"]
+    elif dates == 2:
+        changes += ["features=changes"] * (bands in CHANGE_BANDS)
+    elif bands == 1:
+        changes.append("features=tones")
+    elif kind.stack.grid.size > (MOST_DIFFUSED if kind.stack.grid.ndim == 2 else MOST_PIXELS):
+        changes.append(f"features.diffusions={SHORT_DIFFUSIONS}")
+    return "aquifer" if kind.layered else "hyperspectral", changes, tree
+
+
+def _tree(request: Request, files: Files) -> Tree:
     """The user's own priors."""
     classes, images = files.marked.classes, files.images
-    sizes = priors.areas(request.areas, classes, images) if sizes is None else sizes
+    sizes = priors.areas(request.areas, classes, images)
     tree = sizes | priors.smoothness(request.smooth, classes, images, sizes)
     if request.simple_shape:
         tree["simple_shape"] = {"set": "one_run_per_line"}
@@ -195,21 +247,10 @@ def _every_class_is_clicked(clicked: set[int], boxed: set[int], tree: Mapping[st
     uppers = {
         entry.get("class", 1): entry.get("upper") or 1
         for name, entry in tree.items()
-        if isinstance(entry, Mapping) and entry.get("set", name) in ("area", "sum")
+        if priors.is_area(name, entry)
     }
     room = 0 in uppers or sum(uppers.get(index, 1) for index in clicked) < 1
     return len(clicked) > 1 and not (boxed or room)
-
-
-def _points(index: int) -> str:
-    return "points" if index == 1 else f"points_{index}"
-
-
-def _as_sum(entry: Any) -> Any:
-    """An area as the photo recipe bounds it, which is far cheaper beside a shape."""
-    return (
-        entry | {"set": "sum"} if isinstance(entry, dict) and entry.get("set") == "area" else entry
-    )
 
 
 def _is_given(entry: object) -> bool:
@@ -221,10 +262,21 @@ def _is_given(entry: object) -> bool:
 
 def _for_many(config: RunConfig, images: int, overrides: Sequence[str]) -> dict[str, int]:
     """Batches, and steps that grow with the root of their number."""
-    typed = {override.partition("=")[0].lstrip("+") for override in overrides}
     steps = round(config.steps * math.sqrt(max(1, images / FOLDER_BATCH)))
     wanted = {"batch_size": FOLDER_BATCH, "steps": steps, "log_every": math.ceil(steps / 10)}
-    return {key: value for key, value in wanted.items() if key not in typed}
+    return {key: value for key, value in wanted.items() if key not in _keys(overrides)}
+
+
+def _keys(overrides: Sequence[str]) -> set[str]:
+    return {override.key_or_group for override in parse(overrides)}
+
+
+def _typed(simulate: Component, overrides: Sequence[str]) -> Component:
+    """The settings under `simulate` that the user gave."""
+    keys = _keys(overrides)
+    if any(key == "simulate" or key.partition(".")[0] in ("dataset", "output_dir") for key in keys):
+        raise InputError("--set cannot change the data or the run folder; the other flags do")
+    return {key: value for key, value in simulate.items() if f"simulate.{key}" in keys}
 
 
 def _absolute(dataset: Component) -> Component:
@@ -240,11 +292,11 @@ def _absolute(dataset: Component) -> Component:
     )
 
 
-def _features_note(request: Request, pretrained: bool, photos: bool) -> str:
-    chosen = "dinov2 (pretrained)" if pretrained else "none pretrained"
+def _features_note(request: Request, kind: _Kind) -> str:
+    chosen = "dinov2 (pretrained)" if kind.pretrained else "none pretrained"
     if request.features != "auto":
         return f"Features: {chosen}."
-    return f"Features: {chosen}, as this is {'an' if photos else 'no'} ordinary colour photo."
+    return f"Features: {chosen}, as this is {'an' if kind.photo else 'no'} ordinary colour photo."
 
 
 def _check_backbone(model: str) -> None:

@@ -1,0 +1,2 @@
+# For two dates in colour: multiscale, with changes of hue and of texture too
+name: changes
