@@ -10,7 +10,7 @@ from tests.data_scripts.files import geotiff
 QUICK = ("--area", "0.1:0.3", "--set", "steps=6", "--features", "none")
 
 
-@pytest.mark.parametrize("most_pixels", [10_000, 700], ids=["whole", "sampled"])
+@pytest.mark.parametrize("most_pixels", [10_000, 1000], ids=["whole", "sampled"])
 def test_labelled_suggestions_go_back_into_points(pdseg, most_pixels):
     truth = np.zeros((50, 80), np.uint8)
     truth[20:45, 45:75] = 1
