@@ -11,7 +11,9 @@ defaults:
 steps: 1500
 batch_size: 8
 log_every: 500
-optimizer: {lr: 1.0e-3}
+optimizer: {lr: 3.0e-3}
 when:
   preset=default,smoke features=unit: {features: {size: [48, 64]}}
-  preset=default,smoke network=potts1,potts2: {optimizer: {lr: 2.0e-3}}
+  preset=default,smoke network=potts1: {optimizer: {lr: 2.0e-3}}
+  preset=default,smoke network=potts2: {optimizer: {lr: 4.0e-3}}
+  preset=default,smoke network=unet_plus_plus: {optimizer: {lr: 1.0e-3}}

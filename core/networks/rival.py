@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pdseg.core.errors import InputError
 from pdseg.core.networks.checks import check_input
-from pdseg.core.networks.unet import channels_last, kernels_last
+from pdseg.core.networks.unet import channels_last, cropped, kernels_last
 
 
 def monai_networks(name: str) -> ModuleType:
@@ -32,10 +32,9 @@ class Rival(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         check_input(x, self.in_channels, self.dims)
-        sizes = x.shape[2:]
         # Normalisation needs more than one pixel on the coarsest grid.
-        gaps = [max(-size % self.unit, 2 * self.unit - size) for size in sizes]
+        gaps = [max(-size % self.unit, 2 * self.unit - size) for size in x.shape[2:]]
         padded = F.pad(x, [end for gap in gaps[::-1] for end in (0, gap)])
         output = self.network(channels_last(padded))
         logits: Tensor = output[0] if isinstance(output, list) else output
-        return logits[..., *map(slice, sizes)].contiguous()
+        return cropped(logits, x).contiguous()

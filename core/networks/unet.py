@@ -75,10 +75,12 @@ def kernels_last(layer: nn.Module) -> None:
 
 
 def cropped(x: Tensor, like: Tensor) -> Tensor:
-    """`x` without the last slices that doubling an odd size has added."""
+    """`x` without the last slices along each spatial axis that `like` lacks."""
     if x.shape[2:] == like.shape[2:]:
         return x
-    return channels_last(x[..., *map(slice, like.shape[2:])])
+    for axis in range(2, x.ndim):
+        x = x.narrow(axis, 0, like.shape[axis])
+    return channels_last(x)
 
 
 COMPONENT = UNet

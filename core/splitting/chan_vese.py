@@ -41,7 +41,8 @@ class ChanVese:
         def force(weights: Tensor) -> Tensor:
             weights = (weights * valid).flatten(1)
             c0, c1 = weights @ pixels.T / weights.sum(1, True).clamp(min=1e-12)
-            return (2 * (c0 - c1) @ pixels + c1 @ c1 - c0 @ c0).view(1, *valid.shape)
+            values: Tensor = 2 * (c0 - c1) @ pixels + c1 @ c1 - c0 @ c0
+            return values.view(1, *valid.shape)
 
         u = (force(start) < 0).to(image.dtype)
         for _ in range(self.time_steps):

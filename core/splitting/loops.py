@@ -4,6 +4,8 @@ A convolution lays an image's rows, wrapped by one pixel, end to end in `scratch
 tap of a 3×3 kernel is a fixed offset.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -12,8 +14,13 @@ Floats = NDArray[np.float32]
 
 ZERO, ONE, TWO, THREE, SIX = np.array([0, 1, 2, 3, 6], np.float32)
 
-# They allocate nothing, so they do without reference counts, which cost more than a short row.
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"}, _nrt=False)  # type: ignore[call-overload]
+Loop = TypeVar("Loop")
+
+
+def _compiled(loop: Loop) -> Loop:
+    """The loops allocate nothing, so they do without reference counts, which are slow."""
+    flags = {"contract", "reassoc", "nsz"}
+    return njit(loop, cache=True, nogil=True, fastmath=flags, _nrt=False)  # type: ignore[call-overload, no-any-return]
 
 
 @_compiled
