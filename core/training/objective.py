@@ -110,7 +110,7 @@ class Objective(nn.Module):
                     raise InputError(f"the objective flips axis {axis}, which the data lacks")
         classes: set[int] = set()
         for sample in problem:
-            classes.update(sample.clicks[1].unique().tolist())
+            classes.update(sample.clicks[1].bincount().nonzero()[:, 0].tolist())
             if len(classes) > 1 or _has_prior(sample):
                 return
         raise InputError(
