@@ -1,8 +1,10 @@
-"""`pdseg segment` from raw files: python -m benchmarks.segment [scores|photos|large] [SEED...]
+"""`pdseg segment` from raw files: python -m benchmarks.segment [scores|photos|large] [N...]
 
-`scores` and `photos` need PDSEG_DATA. `large` simulates its scenes.
+`scores` and `photos` need PDSEG_DATA. `large` simulates its scenes. The numbers are seeds, places
+among the photos, or sides.
 """
 
+import csv
 import json
 import os
 import subprocess
@@ -16,6 +18,7 @@ import numpy as np
 import psutil
 import rasterio
 import torch
+from PIL import Image
 from scipy import ndimage
 
 from pdseg.data_scripts import catalogue
@@ -125,7 +128,7 @@ def beside_run(seed):
         mask, _ = mapped(truth, [after], seed, before=[*map(str, before)])
         yield name, iou(mask, truth), run("hyperspectral", f"dataset={name}", f"seed={seed}")
     layers = sorted(path for path in arizona.glob("*.tif") if "aquifer" not in path.stem)
-    truth = np.where(open_stack(layers).read()[1], read_mask(arizona / "aquifer.tif")[0], 255)
+    truth = np.where(open_stack(layers).read()[1], catalogue.load("arizona").truth, 255)
     coded = [str(arizona / "geology.tif")]
     mask, _ = mapped(truth, layers, seed, [1], 100, "0.5:0.65", categorical=coded)
     yield "arizona", iou(mask, truth), run("aquifer", "dataset=arizona", f"seed={seed}")
@@ -145,8 +148,28 @@ def scores(seeds):
         print(f"{rows[0][0]}: segment {ours:.3f}, run {theirs:.3f}")
 
 
+def photos(places):
+    """Boxes on GrabCut photos at their own size, beside `run` on its copies of 320 pixels."""
+    with (DATA / "grabcut/boxes.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for features in ("none", "dinov2"):
+        pairs = []
+        for row in (rows[place] for place in places):
+            image, mask = (
+                next(DATA.glob(f"grabcut/{part}/{row['name']}.*")) for part in ("images", "masks")
+            )
+            grey = np.asarray(Image.open(mask).convert("L"))
+            truth = np.select([grey == 0, grey == 255], [0, 1], 255)
+            box = ",".join(row[key] for key in ("x0", "y0", "x1", "y1"))
+            ours, _ = mapped(truth, [image], 0, (), area=False, boxes=[box], features=features)
+            item = ("dataset=grabcut", f"dataset.item={row['name']}")
+            theirs = run("zebra", *item, *["features=dinov2"] * (features != "none"))
+            pairs.append((iou(ours, truth), theirs))
+        print("features {}: segment {:.3f}, run {:.3f}".format(features, *np.mean(pairs, 0)))
+
+
 def simulate(folder, side, dates=2, corner=0.15):
-    """Write six bands of fields at each date, with discs of change in one corner. Give the truth."""
+    """Write six bands of fields a date, with discs of change in one corner. Give the truth."""
     random = np.random.default_rng(0)
     texture = ndimage.gaussian_filter(random.normal(size=(6, 512, 512)), (0, 6, 6), mode="wrap")
     texture = 1500 + 300 * texture / texture.std()
@@ -174,17 +197,16 @@ def simulate(folder, side, dates=2, corner=0.15):
 
 
 def measured(*arguments):
-    """The seconds and the peak bytes of a command in a process of its own."""
+    """The seconds, processor seconds and peak bytes of a command in a process of its own."""
     started, peak = time.perf_counter(), 0
-    child = subprocess.Popen(
-        [sys.executable, "-m", "pdseg", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
+    command = [sys.executable, "-m", "pdseg", *map(str, arguments)]
+    child = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while child.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, psutil.Process(child.pid).memory_info().rss)
+            peak, processor = max(peak, child.memory_info().rss), sum(child.cpu_times()[:2])
         time.sleep(0.02)
     assert child.returncode == 0
-    return time.perf_counter() - started, peak
+    return time.perf_counter() - started, processor, peak
 
 
 def large(sides, dates=(2, 1)):
@@ -193,14 +215,14 @@ def large(sides, dates=(2, 1)):
             folder = Path(temporary)
             (*before, after), truth = simulate(folder, side, count)
             points = write_clicks(folder / "points.csv", truth, [1], 20, 0)
-            seconds, peak = measured(
+            seconds, processor, peak = measured(
                 *("segment", after, *(["--before", *before] if before else []), "--points", points),
                 *("--area", bounds(truth), "-o", folder / "mask.tif", "--run-dir", folder / "run"),
             )
             training = json.loads((folder / "run/metrics.json").read_text())["seconds"]
             print(
                 f"{side} × {side}, {count} date(s), {truth.mean():.2%} object: {seconds:.1f} s "
-                f"({training:.1f} s to train), {peak / 1e6:.0f} MB, "
+                f"({training:.1f} to train, {processor:.1f} of processor), {peak / 1e6:.0f} MB, "
                 f"IoU {iou(read_mask(folder / 'mask.tif')[0], truth):.3f}",
                 flush=True,
             )
@@ -210,5 +232,7 @@ if __name__ == "__main__":
     part, numbers = (sys.argv[1:] or ["scores"])[0], [*map(int, sys.argv[2:])]
     if part == "large":
         large(numbers or [1000, 3162, 10000])
+    elif part == "photos":
+        photos(numbers or range(50))
     else:
-        {"scores": scores}[part](numbers or range(5))
+        scores(numbers or range(5))

@@ -21,7 +21,8 @@ def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) ->
     """The mean of the valid pixels around each, weighted by a Gaussian of deviation `sigma`."""
     if sigma == 0:
         return x
-    sums = torch.cat([torch.where(valid, x, 0), valid[None].to(x.dtype)])
+    full = bool(valid.all())  # masking would then cost more than a narrow Gaussian does
+    sums = torch.cat([x if full else torch.where(valid, x, 0), valid[None].to(x.dtype)])
     for axis, stretch in enumerate(_stretches(spacing, valid.ndim), 1):
         source, sums = sums, sums.clone()
         for shift in range(1, min(reach(sigma / stretch) + 1, x.shape[axis])):
@@ -30,7 +31,8 @@ def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) ->
                 _ends(sums, axis, shift), _ends(source, axis, shift)[::-1], strict=True
             ):
                 to.add_(of, alpha=weight)
-    return torch.where(valid, sums[:-1] / sums[-1], 0)
+    means = sums[:-1] / sums[-1]
+    return means if full else torch.where(valid, means, 0)
 
 
 def contrasts(guide: Tensor, valid: Tensor) -> Iterator[Tensor]:

@@ -114,7 +114,7 @@ def _plane(shown: Shown, cut: tuple[int | slice, ...]) -> dict[str, Any]:
         for box in parts
         if isinstance(box, Box)
     ]
-    rows, columns = (labels.shape * steps).tolist()
+    rows, columns = (steps * labels.shape).tolist()
     return {
         "pictures": {title: pages.picture_uri(picture) for title, picture in maps.items()},
         "rows": rows,
@@ -232,7 +232,7 @@ class _Scale:
     least_step: float = 0
 
     def __call__(self, values: ArrayLike) -> NDArray[np.float64]:
-        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return np.asarray((np.asarray(values, float) - self.low) / (self.high - self.low))
 
     def ticks(self) -> dict[str, float]:
         """Up to five round numbers, and their places."""

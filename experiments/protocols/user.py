@@ -201,8 +201,9 @@ def _check_sampled(image: Image, config: RunConfig) -> None:
     faults += ["shrink"] * (config.shrink > 1)
     if faults:
         raise InputError(
-            f"{image.stack.name}: {size_text(image.grid.shape[::-1])} pixels are trained on through "
-            f"a sample, to which {listed(faults)} cannot apply; leave that out, or cut out a part"
+            f"{image.stack.name}: {size_text(image.grid.shape[::-1])} pixels train as a sample, "
+            f"to which {listed(faults)} cannot apply; leave that out, or train on all of them "
+            "with simulate.most_pixels=null"
         )
 
 

@@ -46,7 +46,7 @@ class Lattice:
 
     @property
     def _steps(self) -> NDArray[np.float64]:
-        return np.array(shape_of(self.window), float) / self.shape
+        return np.asarray(np.divide(shape_of(self.window), self.shape))
 
     def places(self, offsets: NDArray[np.float64] | float) -> Pixels:
         """(*shape, ndim): the pixel at `offsets`, from 0 to below 1, within each cell."""
@@ -133,7 +133,7 @@ class Draw:
         return self._features[1]
 
     def _tiles(self, tiling: Tiling) -> Iterator[tuple[Tile, Pixels, Pixels]]:
-        """Each tile that holds any of the pixels, their indices, and their (ndim, n) places in it."""
+        """Each tile that holds some of the pixels, their indices, and (ndim, n) places in it."""
         shape, side = self.image.grid.shape, tiling.side
         corners = np.ravel_multi_index(tuple(self._pixels.T // side * side), shape)
         order = np.argsort(corners, kind="stable")

@@ -130,7 +130,7 @@ def _outside(marks: Marks) -> Pixels:
     held = marks.labels == 0
     for index, windows in marks.boxes.items():
         held |= (marks.labels == index) & in_boxes(marks.pixels, windows, SLACK)
-    return marks.pixels[~held]
+    return np.asarray(marks.pixels[~held])
 
 
 def _centres(marks: Marks, stack: Stack) -> Marks:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.features import backbone
 from pdseg.data_scripts.layers import Stack
@@ -16,6 +18,7 @@ from pdseg.experiments.compose import compose, parse
 from pdseg.experiments.protocols import SIMULATED
 from pdseg.experiments.schema import Component, RunConfig
 from pdseg.experiments.segment import priors
+from pdseg.experiments.segment.marks import Marks
 from pdseg.experiments.segment.priors import Tree
 from pdseg.experiments.sources.files import Files
 
@@ -172,20 +175,30 @@ class _Kind:
         pretrained = request.features == "dinov2" or (request.features == "auto" and photo)
         if pretrained and not picture:
             raise InputError(f"{stack.name}: --features dinov2 takes grey or RGB images")
+        uppers = [entry.get("upper") for name, entry in tree.items() if priors.is_area(name, entry)]
+        rarest = min([1, *(upper for upper in uppers if isinstance(upper, float) and upper > 0)])
         if marked.boxed:
             figure = picture and (photo or pretrained or size <= MOST_WITH_SHAPE)
         else:
-            figure = pretrained and len(files) == 1 and len(marked.classes) == 2
+            figure = (photo or pretrained) and len(files) == 1 and len(marked.classes) == 2
+            figure = figure and _is_compact(marked.marks[0], (rarest if uppers else 0.25) * size)
         figure &= stack.dates == 1
         # A rare class needs a larger sample for its area to show in it.
-        uppers = [entry.get("upper") for name, entry in tree.items() if priors.is_area(name, entry)]
-        rarest = min([1, *(upper for upper in uppers if isinstance(upper, float) and upper > 0)])
         most = max(MOST_PIXELS, min(round(2 * LEAST_DRAWN / rarest), 4 * MOST_PIXELS))
         most = min(most, MOST_VALUES // stack.channels)
         sampled = size > most and not (shaped or figure or pretrained)
         return cls(
             stack, photo, pretrained, figure, layered, bool(shaped), most if sampled else None
         )
+
+
+def _is_compact(marks: Marks, area: float) -> bool:
+    """Whether the points of class 1 could lie on one object of that area, not on scattered ones.
+
+    They are measured by the ellipse that uniform points of the same covariance would fill.
+    """
+    covariance = np.cov(marks.pixels[marks.labels == 1].T, bias=True)
+    return 4 * math.pi * math.sqrt(max(np.linalg.det(covariance), 0)) <= 2 * area
 
 
 def _for_figure(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], Tree]:
@@ -241,7 +254,7 @@ def _tree(request: Request, files: Files) -> Tree:
 
 
 def _every_class_is_clicked(clicked: set[int], boxed: set[int], tree: Mapping[str, Any]) -> bool:
-    """Whether there is no background to find, or there are points on it and nothing else is known."""
+    """Whether the points alone tell the classes apart, so that no background has to be found."""
     if 0 in clicked:
         return len(clicked) > 2 or not (tree or boxed)
     uppers = {

@@ -48,5 +48,10 @@ def photo(truth, seed=0):
     return (colours + noise).clip(0, 255).astype(np.uint8)
 
 
+def check_refused(outcome, *words):
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1), outcome.err
+    assert all(word in outcome.err for word in words), outcome.err
+
+
 def iou(mask, truth):
     return (mask & truth).sum() / (mask | truth).sum()

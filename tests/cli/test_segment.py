@@ -12,7 +12,17 @@ import pdseg as library
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.data_scripts.masks import read_mask
-from tests.cli.scenes import QUICK, bands, clicks, disc, flood, iou, photo, write_clicks
+from tests.cli.scenes import (
+    QUICK,
+    bands,
+    check_refused,
+    clicks,
+    disc,
+    flood,
+    iou,
+    photo,
+    write_clicks,
+)
 from tests.data_scripts.files import geotiff
 
 FLOOD = ("segment", "after.tif", "--before", "before.tif", "--points", "p.csv")
@@ -32,11 +42,6 @@ def mask_in(path="out.tif"):
 
 def config_of(folder="run"):
     return yaml.safe_load(Path(folder, "config.yaml").read_text())
-
-
-def check_refused(outcome, *words):
-    assert (outcome.status, outcome.err.count("\n")) == (2, 1), outcome.err
-    assert all(word in outcome.err for word in words), outcome.err
 
 
 def test_the_config_runs_again_from_anywhere_to_the_same_model(pdseg, truth, monkeypatch):
@@ -115,6 +120,17 @@ def test_a_large_photo_trains_small_and_is_mapped_at_its_size(pdseg, radius):
     assert pdseg("segment", "photo.bmp", *flags, *OUT, *QUICK).status == 0
     assert iou(mask_in() == 1, truth) > 0.9
     assert max(mask_in("run/mask.png").shape) == 320
+
+
+@pytest.mark.parametrize(("objects", "recipe"), [(1, "zebra"), (6, "hyperspectral")])
+def test_points_in_a_photo_may_be_on_one_object_or_on_many(pdseg, objects, recipe):
+    places = [(30, 35), (8, 8), (50, 70), (8, 68), (50, 10), (12, 38)][:objects]
+    truth = sum(disc((60, 80), at, 16 if objects == 1 else 5) for at in places) > 0
+    Image.fromarray(photo(truth)).save("photo.png")
+    write_clicks("p.csv", {1: truth}, 12)
+    flags = ("--points=p.csv", "--area", f"{truth.mean() * 0.7}:{truth.mean() * 1.3}")
+    assert pdseg("segment", "photo.png", *flags, "--features=none", *OUT).status == 0
+    assert (config_of()["experiment"], iou(mask_in() == 1, truth) > 0.85) == (recipe, True)
 
 
 @pytest.mark.parametrize("boxes", [False, True])
