@@ -16,8 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(segment.segment)
-app.command()(segment.predict)
+app.command(cls=segment.Command)(segment.segment)
+app.command(cls=segment.Command)(segment.predict)
 app.command()(assess.assess)
 app.command()(run.run)
 app.command()(run.resume)
