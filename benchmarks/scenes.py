@@ -18,7 +18,8 @@ ROWS = {
     "hyperbolic": "network=hyperbolic",
     "resnet": "network=resnet",
     "the paper's loss": (
-        "preset=paper cube=false network.layers=6 optimizer=adam optimizer.lr=0.01 steps=100"
+        "preset=paper cube=false network.layers=6 network.ends=learned "
+        "optimizer=adam optimizer.lr=0.01 steps=100"
     ),
     "forest, same clicks and area": "baseline=forest",
 }
