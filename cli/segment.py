@@ -2,16 +2,33 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from pdseg.cli.options import Trusted
 
 if TYPE_CHECKING:
     from pdseg.data_scripts.areas import Areas
     from pdseg.experiments.segment.commands import Display
+
+
+class Command(TyperCommand):
+    """Lets a lone `--before` take all the files that follow it, as a shell's `old/*.tif` gives."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args.count("--before") == 1:
+            start = args.index("--before") + 2
+            files = list(takewhile(lambda word: not word.startswith("-"), args[start:]))
+            spread = [*args[:start], *(f"--before={file}" for file in files)]
+            spread += args[start + len(files) :]
+            inputs = self.make_parser(ctx).parse_args(list(spread))[0].get("inputs")
+            if isinstance(inputs, tuple | list) and inputs:  # or those files are the inputs
+                args = spread
+        return super().parse_args(ctx, args)
 
 
 def _option(names: str, metavar: str | None, text: str) -> Any:
@@ -27,7 +44,7 @@ Mask = Annotated[
     Path, _option("--output -o", "MASK", "The mask to write; for a folder of images, a folder.")
 ]
 Before = Annotated[
-    Texts, _option("--before", "INPUT", "The same layers at an earlier date; once for each.")
+    Texts, _option("--before", "INPUT", "The same layers at an earlier date, in the same order.")
 ]
 Box = Annotated[
     Texts,

@@ -63,10 +63,11 @@ def segment(
     request: Request, outputs: Outputs, folder: Path | None, force: bool, display: Display
 ) -> Segmented:
     """Train in `folder`, or in a new one under runs/, and map the images."""
+    many = _is_many(request.inputs, outputs)
     source = load_source(request.dataset())
     files = source.data
     assert isinstance(files, Files)
-    many, marked = is_folder(request.inputs), files.marked
+    marked = files.marked
     if folder is not None and not many:
         outputs = replace(outputs, copies=[folder / MAP])
     with _folders(outputs, many, folder):
@@ -126,7 +127,7 @@ def predict(
         raise InputError(
             f"{folder} is no run folder with a model: it has no {run_folder.WEIGHTS}{hint}"
         )
-    description = load_description(folder)
+    description, many = load_description(folder), _is_many(inputs, outputs)
     steps, unit = parse_spacing(spacing)
     images = open_images(
         inputs, before, within, spacing=steps, unit=unit, dimensions=description.dims, **reading
@@ -142,7 +143,7 @@ def predict(
         raise InputError("--box is for one image, and a model of one class and its background")
     limits = {1: [parse_box(box, images[0].stack) for box in boxes]} if boxes else {}
     model = _load(folder, _respaced(description, images, display), trusted)
-    many, sources = is_folder(inputs), [*inputs, *before, within, reading.get("grid"), folder / MAP]
+    sources = [*inputs, *before, within, reading.get("grid"), folder / MAP]
     sources += [folder / run_folder.MASK, folder / run_folder.RESULTS]
     with ExitStack() as stack:
         with _folders(outputs, many):
@@ -171,6 +172,18 @@ def _map(
         for image, outputs, limits in zip(images, targets, boxes, strict=True):
             mapper.write(image, outputs, areas, limits)
     return areas
+
+
+def _is_many(inputs: Sequence[str], outputs: Outputs) -> bool:
+    """Whether the inputs are folders of images, so that the outputs must be folders too."""
+    many = is_folder(inputs)
+    for path in outputs.named().values() if many else ():
+        if path.suffix and not path.is_dir():
+            raise InputError(
+                f"cannot write {path}: a folder of images needs a folder for its masks; "
+                "if they are the layers of one scene, list the files"
+            )
+    return many
 
 
 def _targets(
@@ -205,8 +218,6 @@ def _folders(outputs: Outputs, many: bool, run: Path | None = None) -> Iterator[
     made = []
     try:
         for path in wanted:
-            if many and path.suffix and not path.is_dir():
-                raise InputError(f"cannot write {path}: for a folder of images, name a folder")
             if not path.is_dir():
                 try:
                     path.mkdir(parents=path == run)

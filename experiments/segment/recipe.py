@@ -306,7 +306,7 @@ def _absolute(dataset: Component) -> Component:
 
 
 def _features_note(request: Request, kind: _Kind) -> str:
-    chosen = "dinov2 (pretrained)" if kind.pretrained else "none pretrained"
+    chosen = "dinov2 (pretrained)" if kind.pretrained else "none (nothing pretrained)"
     if request.features != "auto":
         return f"Features: {chosen}."
     return f"Features: {chosen}, as this is {'an' if kind.photo else 'no'} ordinary colour photo."

@@ -43,7 +43,9 @@ class Tiling:
         if halo is None:
             side, halo = max(grid.shape), 0
         else:  # a multiple of the output files' blocks, and small enough for a processor's cache
-            side = min(256 * math.ceil((halo + 1) / 32), 1024) if grid.ndim == 2 else 128
+            side = min(256 * math.ceil((halo + 1) / 32), 1024) if grid.ndim == 2 else 96
+            if max(grid.shape) <= side + 2 * halo:  # each tile would look at nearly all of it
+                side = max(grid.shape)
         largest = [min(side + 2 * halo, length) for length in grid.shape]
         remedy = "cut the image into parts, or train the model on an image of this size"
         check_memory(f"{image.stack.name}: mapping", largest, _floats(model), remedy)

@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pdseg as library
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.data_scripts.masks import read_mask
+from pdseg.experiments.sources.files import files
 from tests.cli.scenes import (
     QUICK,
     bands,
@@ -51,6 +53,33 @@ def test_the_config_runs_again_from_anywhere_to_the_same_model(pdseg, truth, mon
     assert pdseg("run", run / "config.yaml", "output_dir=again").status == 0
     first, second = (library.load_model(folder).state_dict() for folder in (run, "again"))
     assert all(first[name].equal(second[name]) for name in first)
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "after.tif coarse.tif --before before.tif coarse.tif",
+        "after.tif --before before.tif coarse.tif --before coarse.tif",
+        "--before before.tif after.tif",
+    ],
+)
+def test_before_takes_several_layers_on_any_grids(pdseg, truth, layers):
+    geotiff(Path("coarse.tif"), bands(truth[::2, ::2] * 0, 1), size=20.0)
+    flags = ("--points=p.csv", "--area=0.1:0.2", "--set=steps=3")
+    assert pdseg("segment", *flags, *layers.split(), *OUT).status == 0
+    dataset = config_of()["dataset"]
+    names = [[Path(path).stem for path in dataset[key]] for key in ("inputs", "before")]
+    more = ["coarse"] * ("coarse" in layers)
+    assert (names, mask_in().shape) == ([["after", *more], ["before", *more]], truth.shape)
+
+
+def test_a_sweeps_workers_need_no_files(truth):
+    data = files(["after.tif"], ["before.tif"], ["p.csv"]).data
+    scene, sent = data[0], pickle.dumps(data.carried())
+    digest = data.digest()
+    Path("after.tif").unlink()
+    there = pickle.loads(sent)
+    assert (np.array_equal(there[0].image, scene.image), there.digest()) == (True, digest)
 
 
 def test_nodata_and_the_study_area_count_in_nothing(pdseg, truth):
