@@ -24,12 +24,13 @@ wheel-check: .venv/dev.stamp
 	bash .ci/wheel-check
 
 bench: .venv/dev.stamp
-	for name in networks projections training potts files segment sweeps; do \
+	for name in networks projections training potts files sweeps; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
+	$(BIN)/python -m benchmarks.segment large
 
 bench-quality: .venv/dev.stamp
-	for name in scenes enforcement suggestions assessment resume; do \
+	for name in scenes enforcement segment suggestions assessment resume; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 
