@@ -190,7 +190,7 @@ def stream(path: Path) -> None:
         for window in stack.grid.tiles(1024):
             write(window, stack.read(window)[0][0] > 8)
     middle = time.perf_counter()
-    stack.overview()
+    stack.read((slice(None, None, -(-max(stack.grid.shape) // 1024)),) * 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(
         f"{stack.grid.shape[0]:6}² × 6: tiles {middle - start:.2f} s, "

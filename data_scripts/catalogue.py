@@ -6,11 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from pdseg.core.errors import InputError, unknown
+from pdseg.core.extras import MissingExtraError
 from pdseg.data_scripts import basin, farmland, photo_sets, published, store
 from pdseg.data_scripts.dataset import EMBEDDED, DataSet
 from pdseg.data_scripts.download import Progress
 from pdseg.data_scripts.gather import gather
-from pdseg.data_scripts.reading import MissingExtraError, UnreadableError, listed
+from pdseg.data_scripts.reading import UnreadableError, listed
 from pdseg.data_scripts.scene import Collection, Scene
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.reading import library, size_text
+from pdseg.core.extras import library
+from pdseg.data_scripts.reading import size_text
 
 Window = tuple[slice, ...]
 """One slice for each spatial axis."""

@@ -128,11 +128,6 @@ class Stack:
         rows = 2 ** int(math.log2(max(_STRIP_VALUES / row, 1)))
         return split(window, (rows, *self.grid.shape[1:]))
 
-    def overview(self, longest: int = 1024) -> tuple[Values, Mask, int]:
-        """Every `step`-th pixel along each axis, their mask, and the step."""
-        step = math.ceil(max(self.grid.shape) / longest)
-        return *self.read((slice(None, None, step),) * self.grid.ndim), step
-
     def sample(self, pixels: NDArray[np.integer[Any]]) -> tuple[Values, Mask]:
         """The (channels, n) values and the mask at (n, ndim) pixels."""
         values, valid = (

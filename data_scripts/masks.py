@@ -66,11 +66,6 @@ def write_mask(path: StrPath, mask: ArrayLike, grid: Grid | None = None) -> None
         write(None, mask)
 
 
-def write_probabilities(path: StrPath, values: ArrayLike, grid: Grid, names: Sequence[str]) -> None:
-    with probability_writer(path, grid, names) as write:
-        write(None, values)
-
-
 def coded(mask: NDArray[np.uint8], codes: Sequence[int]) -> NDArray[np.uint8]:
     """A mask of class indices with each class's code in their place. No codes change nothing."""
     table = np.arange(256, dtype=np.uint8)

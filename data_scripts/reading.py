@@ -12,18 +12,6 @@ from pdseg.core.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
-EXTRAS = {
-    "rasterio": "geo",
-    "pyogrio": "geo",
-    "shapely": "geo",
-    "nibabel": "bio",
-    "tifffile": "bio",
-}
-
-
-class MissingExtraError(InputError):
-    """A format whose library is not installed."""
-
 
 class UnreadableError(InputError):
     """A file that does not hold what it should."""
@@ -35,19 +23,6 @@ class UnreadableError(InputError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.cause)
-
-
-def library(module: str, purpose: object) -> Any:
-    """A module from one of the extras. `purpose` is what needs it, for the message."""
-    package = module.partition(".")[0]
-    try:
-        importlib.import_module(package)
-        return importlib.import_module(module)
-    except ImportError:
-        extra = EXTRAS[package]
-        raise MissingExtraError(
-            f"{purpose} needs the {extra} extra: pip install 'pdseg[{extra}]'"
-        ) from None
 
 
 @contextmanager

@@ -10,8 +10,9 @@ from typing import Any, Literal
 import numpy as np
 
 from pdseg.core.errors import InputError
+from pdseg.core.extras import library
 from pdseg.data_scripts.grid import LONLAT, Floats, Grid
-from pdseg.data_scripts.reading import UnreadableError, check_file, library, listed, reading
+from pdseg.data_scripts.reading import UnreadableError, check_file, listed, reading
 
 DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile"}
 JSON = (".geojson", ".json")

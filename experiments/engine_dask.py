@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from pdseg.core.errors import InputError, PdsegError
+from pdseg.core.extras import library
 from pdseg.experiments.engines import Share, Task, WorkerDiedError, perform
 
 CONNECT_SECONDS = 5
@@ -23,15 +24,12 @@ class DaskEngine:
     shares_disk = False
 
     def __init__(self, address: str, most: int | None = None) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'pdseg[cluster]'") from None
+        distributed = library("distributed", "--scheduler")
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we word its failures
         try:
             if not address.strip():  # Dask would start a cluster of its own
                 raise ValueError(address)
-            self._client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+            self._client: Any = distributed.Client(
                 address, timeout=CONNECT_SECONDS, set_as_default=False
             )
         except (OSError, ValueError, RuntimeError):

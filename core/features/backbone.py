@@ -9,6 +9,9 @@ from typing import Any
 import torch
 
 from pdseg.core.errors import InputError
+from pdseg.core.extras import MissingExtraError
+
+PUBLISHED = "facebook/dinov2-"  # no other name is downloaded on a config's word
 
 # A config.json can also name pickled weights or compiled kernels to fetch, so no other key is read.
 _ARCHITECTURE = (
@@ -28,7 +31,7 @@ _ARCHITECTURE = (
 def folder_of(model: str) -> Path:
     """The folder that `model` is, or the one that holds the hub's model of that name."""
     if find_spec("transformers") is None:
-        raise InputError("DINOv2 needs the photo extra: pip install 'pdseg[photo]'")
+        raise MissingExtraError.of("transformers", "DINOv2")
     if not (folder := Path(model).expanduser()).is_dir():
         _architecture(_from_hub(model, "config.json"))  # before paying for the weights
         folder = _from_hub(model, "model.safetensors").parent
@@ -74,13 +77,19 @@ def _from_hub(model: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        path = try_to_load_from_cache(model, file)
-        return Path(path if isinstance(path, str) else hf_hub_download(model, file))
+        if isinstance(path := try_to_load_from_cache(model, file), str):
+            return Path(path)
+        if model.startswith(PUBLISHED):
+            return Path(hf_hub_download(model, file))
     except Exception as error:
         raise InputError(
             f"{model!r} is no folder, and the model hub did not give its {file} "
             f"({type(error).__name__}); name a folder that holds it as features.model"
         ) from None
+    raise InputError(
+        f"{model!r} is no folder, and only {PUBLISHED}* is fetched from the model hub; "
+        "if you trust it, fetch it yourself with `hf download`"
+    )
 
 
 def _architecture(path: Path) -> dict[str, Any]:

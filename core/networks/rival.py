@@ -1,23 +1,17 @@
 """Networks from MONAI, to compare with."""
 
-from types import ModuleType
+from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pdseg.core.errors import InputError
+from pdseg.core.extras import library
 from pdseg.core.networks.checks import check_input
 from pdseg.core.networks.unet import channels_last, cropped, kernels_last
 
 
-def monai_networks(name: str) -> ModuleType:
-    try:
-        from monai.networks import nets
-    except ImportError:
-        raise InputError(
-            f"{name} needs the baselines extra: pip install 'pdseg[baselines]'"
-        ) from None
-    return nets
+def monai_networks(name: str) -> Any:
+    return library("monai.networks.nets", name)
 
 
 class Rival(nn.Module):

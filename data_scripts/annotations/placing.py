@@ -12,7 +12,7 @@ from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations.base import MAX_LABELLED, Shape
 from pdseg.data_scripts.annotations.classes import find_class
 from pdseg.data_scripts.drawing import bounds, fill, trace
-from pdseg.data_scripts.grid import Floats, Grid, Window, split
+from pdseg.data_scripts.grid import Floats, Window, split
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.reading import UnreadableError, size_text
 from pdseg.data_scripts.tables import is_blank
@@ -51,11 +51,6 @@ class Annotations:
     """Where a label is blank. These mark nothing."""
     unplaced: tuple[str, ...] = ()
     """Where a row has no coordinates."""
-
-    def dense(self, grid: Grid, unlabelled: int = -1) -> NDArray[np.int16]:
-        labels = np.full(grid.shape, unlabelled, np.int16)
-        labels[*self.pixels.T] = self.labels
-        return labels
 
 
 def place(

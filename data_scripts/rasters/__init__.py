@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pdseg.core.extras import MissingExtraError
 from pdseg.data_scripts.rasters.base import Format, Layer, Raster, check_whole
 from pdseg.data_scripts.reading import (
-    MissingExtraError,
     StrPath,
     UnreadableError,
     check_file,

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pdseg.core.extras import library
 from pdseg.data_scripts.grid import Grid, Window, lattice
 from pdseg.data_scripts.rasters import base
 from pdseg.data_scripts.rasters.base import (
@@ -22,7 +23,7 @@ from pdseg.data_scripts.rasters.base import (
     check_header,
     is_alpha,
 )
-from pdseg.data_scripts.reading import UnreadableError, library, size_text
+from pdseg.data_scripts.reading import UnreadableError, size_text
 
 CACHE_BYTES = 128 * 2**20
 """GDAL's cache of blocks, which would otherwise grow to a twentieth of the machine's memory."""

@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
+from pdseg.core.extras import library
 from pdseg.data_scripts.grid import METRES, unit_of
 from pdseg.data_scripts.rasters.arrays import ArrayRaster, as_stored, axes_of, choose
 from pdseg.data_scripts.rasters.base import Layer, Layout, Raster, check_whole, is_alpha
-from pdseg.data_scripts.reading import UnreadableError, library
+from pdseg.data_scripts.reading import UnreadableError
 
 _LETTERS = {"X": "x", "Y": "y", "Z": "z", "C": "c", "S": "c"}
 _RGB, _PALETTE = 2, 3  # TIFF's photometric interpretations

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
+from pdseg.core.extras import library
 from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED, Problem, Sample, extent
 from pdseg.experiments.baselines import Baseline, Predict
@@ -66,11 +67,7 @@ def _within_bounds(votes: Tensor, sample: Sample) -> Tensor:
 
 
 def _classifier() -> Any:
-    try:
-        from sklearn.ensemble import RandomForestClassifier
-    except ImportError:
-        raise InputError("the forest needs scikit-learn: install pdseg[baselines]") from None
-    return RandomForestClassifier
+    return library("sklearn.ensemble", "the forest").RandomForestClassifier
 
 
 COMPONENT = Forest

@@ -1,13 +1,13 @@
 """OpenCV's GrabCut (Rother, Kolmogorov and Blake, SIGGRAPH 2004)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
 from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
+from pdseg.core.extras import library
 from pdseg.core.guesses.view import box_of
 from pdseg.core.model import Model
 from pdseg.core.problem import Problem, Sample
@@ -27,7 +27,7 @@ class GrabCut(Baseline):
         check_at_least(1, iterations=self.iterations)
 
     def check(self, problem: Problem, model: Model) -> None:
-        _opencv()
+        library("cv2", "GrabCut")
         if len(problem) > 1 or len(model.class_names) > 2 or box_of(problem[0]) is None:
             raise InputError("GrabCut takes one photo with a box around one object")
         colours.check_picture(len(problem[0].image), problem[0].valid.ndim)
@@ -35,7 +35,7 @@ class GrabCut(Baseline):
             raise InputError("GrabCut needs pixels both inside and outside the box")
 
     def fit(self, problem: Problem, model: Model, seed: int) -> Predict:
-        cv2, sample = _opencv(), problem[0]
+        cv2, sample = library("cv2", "GrabCut"), problem[0]
         image = torch.where(sample.valid, sample.image, 0)
         black, white = colours.levels([(image, sample.valid)]).tolist()
         if black < 0 or not 1 < white <= 255:  # 8-bit values stay as they are
@@ -56,14 +56,6 @@ def _start(sample: Sample) -> torch.Tensor:
     codes[(sample.labels == 0) | ~sample.study_area] = BACKGROUND
     codes[sample.labels == 1] = OBJECT
     return codes
-
-
-def _opencv() -> Any:
-    try:
-        import cv2
-    except ImportError:
-        raise InputError("GrabCut needs OpenCV: install pdseg[baselines]") from None
-    return cv2
 
 
 COMPONENT = GrabCut

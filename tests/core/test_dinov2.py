@@ -127,3 +127,13 @@ def test_the_real_model_tells_a_ball_from_its_ground():
     units = F.normalize(features.tokens(IMAGE, VALID)[0], dim=-1)
     assert units.shape == (8, 12, 384)
     assert units[3, 4] @ units[3, 3] > units[3, 4] @ units[4, 9] + 0.1
+
+
+def test_a_config_cannot_have_any_model_downloaded(monkeypatch):
+    hub = pytest.importorskip("huggingface_hub")
+    pytest.importorskip("transformers")
+    asked = []
+    monkeypatch.setattr(hub, "hf_hub_download", lambda *names: asked.append(names))
+    with pytest.raises(InputError, match="hf download"):
+        fitted("someone/dinov2-of-their-own")
+    assert not asked

@@ -62,3 +62,9 @@ def geojson(path, *features, crs=None):
 
 def square(x0, y0, x1, y1):
     return [[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]
+
+
+def dense(annotations, grid, unlabelled=-1):
+    labels = np.full(grid.shape, unlabelled)
+    labels[*annotations.pixels.T] = annotations.labels
+    return labels

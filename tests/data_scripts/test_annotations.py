@@ -15,6 +15,7 @@ from tests.data_scripts.files import (
     NORTH,
     UTM,
     blank,
+    dense,
     geojson,
     geotiff,
     nifti,
@@ -278,7 +279,7 @@ def test_vector_files_in_any_crs(tmp_path, on_map, suffix, crs):
         expected[3:8, 2:12] = outer
         expected[4, 4:6] = inner
         found = read_annotations(path, on_map, label_field=field)
-        np.testing.assert_array_equal(found.dense(on_map.grid), expected)
+        np.testing.assert_array_equal(dense(found, on_map.grid), expected)
         assert found.blank == ("feature 3",)
     with refused("has map coordinates, but .* is not georeferenced"):
         read_annotations(path, blank(tmp_path), label_field="n")

@@ -105,9 +105,6 @@ def test_any_window_equals_that_part_of_the_whole(mixed, monkeypatch):
         part, held = mixed.read(window)
         np.testing.assert_array_equal(part, values[:, *window])
         np.testing.assert_array_equal(held, valid[window])
-    small, _, step = mixed.overview(20)
-    np.testing.assert_array_equal(small, values[:, ::step, ::step])
-    assert max(small.shape[1:]) <= 20
     pixels = random.integers(0, 70, (9, 2))
     np.testing.assert_array_equal(mixed.sample(pixels)[0], values[:, *pixels.T])
 

@@ -9,12 +9,17 @@ from pdseg.data_scripts.grid import Grid
 from pdseg.data_scripts.masks import (
     PALETTE,
     mask_writer,
+    probability_writer,
     read_mask,
     write_mask,
-    write_probabilities,
 )
 from pdseg.data_scripts.rasters import Layer, open_raster
 from tests.data_scripts.files import geotiff, nifti, refused
+
+
+def write_probabilities(path, values, grid, names):
+    with probability_writer(path, grid, names) as write:
+        write(None, values)
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2)))

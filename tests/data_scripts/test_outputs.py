@@ -13,7 +13,7 @@ from pdseg.data_scripts.grid import Grid
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import write_mask
 from pdseg.data_scripts.outputs import check_output
-from tests.data_scripts.files import blank, geotiff, nifti, refused
+from tests.data_scripts.files import blank, dense, geotiff, nifti, refused
 
 IMAGE, VOLUME = Grid((20, 50)), Grid((6, 20, 50))
 
@@ -99,7 +99,7 @@ def test_polygons_cover_exactly_their_classes(tmp_path, kind, suffix):
     write_polygons(path, mask, stack.grid, {1: "crop", 2: "étang"})
     found = read_annotations(path, stack)
     assert found.classes == {1: "crop", 2: "étang"}
-    np.testing.assert_array_equal(found.dense(stack.grid, 0), mask % 255)
+    np.testing.assert_array_equal(dense(found, stack.grid, 0), mask % 255)
     if suffix == "geojson":
         x, y = np.array(
             json.loads(path.read_bytes())["features"][0]["geometry"]["coordinates"][0]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pdseg.core.errors import InputError
+from pdseg.core.extras import library
 from pdseg.data_scripts.grid import shape_of, split
 from pdseg.data_scripts.rasters import gdal
 from pdseg.data_scripts.rasters.base import (
@@ -20,7 +21,7 @@ from pdseg.data_scripts.rasters.base import (
     Writer,
     check_length,
 )
-from pdseg.data_scripts.reading import UnreadableError, library
+from pdseg.data_scripts.reading import UnreadableError
 
 _DATA = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".envi")
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pdseg.core.extras import library
 from pdseg.data_scripts.grid import METRES, unit_of
 from pdseg.data_scripts.rasters.arrays import ArrayRaster, as_stored
 from pdseg.data_scripts.rasters.base import (
@@ -20,7 +21,7 @@ from pdseg.data_scripts.rasters.base import (
     check_whole,
     whole,
 )
-from pdseg.data_scripts.reading import UnreadableError, library, size_text
+from pdseg.data_scripts.reading import UnreadableError, size_text
 
 _UNITS = {"m": "meter", "mm": "mm", "um": "micron"}
 

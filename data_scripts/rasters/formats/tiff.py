@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pdseg.core.extras import library
 from pdseg.data_scripts.rasters import gdal, stacks
 from pdseg.data_scripts.rasters.base import (
     Format,
@@ -19,7 +20,7 @@ from pdseg.data_scripts.rasters.base import (
 )
 from pdseg.data_scripts.rasters.formats import picture
 from pdseg.data_scripts.rasters.tiff_tags import Tags, read_pages
-from pdseg.data_scripts.reading import UnreadableError, library
+from pdseg.data_scripts.reading import UnreadableError
 
 TILE = 256
 """The side of a written GeoTIFF's tiles."""

@@ -204,6 +204,6 @@ def test_impossible_settings_are_refused(kind, settings, message):
 
 @pytest.mark.parametrize("kind", RIVALS)
 def test_a_rival_names_its_missing_extra(kind, monkeypatch):
-    monkeypatch.setitem(sys.modules, "monai.networks", None)
+    monkeypatch.setitem(sys.modules, "monai", None)
     with pytest.raises(InputError, match=r"pdseg\[baselines\]"):
         kind(3, 2)
