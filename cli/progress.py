@@ -1,8 +1,8 @@
 """Progress bars, on standard error."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from rich import progress
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 LONG = 60  # seconds; a run that will take longer says so
 
 
-def bar() -> progress.Progress:
+def bar(left: progress.ProgressColumn | None = None) -> progress.Progress:
     return progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TextColumn("{task.description}", markup=False),
-        progress.TimeRemainingColumn(),
+        left or progress.TimeRemainingColumn(),
         progress.TextColumn("left"),
         console=Console(stderr=True),
         speed_estimate_period=600,
@@ -29,29 +29,27 @@ def bar() -> progress.Progress:
 
 @contextmanager
 def training_progress(steps: int) -> Iterator["Watch"]:
-    bars = bar()
-    task = bars.add_task("", total=steps)
-    times: list[float] = []
+    bars = bar(progress.TextColumn("{task.fields[left]}", style="progress.remaining"))
+    task = bars.add_task("", total=steps, left="-:--:--")
+    estimated = False
 
-    def watch(done: int, row: "Row | None") -> None:
-        if not times:
-            bars.reset(task, completed=done)
-            bars.start()
-        bars.update(
-            task, completed=done, description=f"distance {row['distance']:.3g}" if row else ""
-        )
-        if len(times) < 4:  # the first step compiles and allocates: time the two after it
-            times.append(time.perf_counter())
-            step = (times[-1] - times[1]) / 2 if len(times) == 4 else 0
-            if step * (steps - done) > LONG:
-                bars.console.print(
-                    f"A step takes {step:.2g} s, so this run will take about "
-                    f"{step * (steps - done) / 60:.0f} min. Ctrl-C saves it for `pdseg resume`.",
-                    soft_wrap=True,
-                )
+    def watch(done: int, row: "Row | None", left: float | None) -> None:
+        nonlocal estimated
+        distance = f"distance {row['distance']:.3g}" if row else ""
+        bars.update(task, completed=done, description=distance)
+        bars.start()
+        if left is None:
+            return
+        bars.update(task, left=str(timedelta(seconds=round(left))))
+        if not estimated and left > LONG:
+            bars.console.print(
+                f"This will take about {left / 60:.0f} min. Ctrl-C saves it for `pdseg resume`.",
+                soft_wrap=True,
+            )
+        estimated = True
 
     try:
         yield watch
     finally:
-        if times:
+        if bars.live.is_started:
             bars.stop()

@@ -53,7 +53,13 @@ class History:
         self._writer.flush()
 
 
+def new_events(folder: Path) -> BinaryIO:
+    """An empty event file. The old one is not written to: it could be a link to any other file."""
+    (folder / EVENTS).unlink(missing_ok=True)
+    return (folder / EVENTS).open("xb")
+
+
 def log_scores(folder: Path, settings: Mapping[str, Any], scores: Mapping[str, float]) -> None:
     """The events of a run that takes no steps, so that TensorBoard lists it beside the others."""
-    with (folder / EVENTS).open("wb") as file:
+    with new_events(folder) as file:
         History(file, [{**scores, "step": 0, "time": time.time()}], settings, folder)

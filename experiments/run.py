@@ -11,17 +11,18 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError, PdsegError
 from pdseg.core.problem import Sample
+from pdseg.core.training.pace import Pace
 from pdseg.core.training.trainer import Trainer
 from pdseg.experiments import run_folder, scoring
 from pdseg.experiments.baselines import Predict
 from pdseg.experiments.checkpoints import load_checkpoint, save_checkpoint, stop_requests
-from pdseg.experiments.history import EVENTS, History, Row
+from pdseg.experiments.history import History, Row, new_events
 from pdseg.experiments.models import load_model, save_model
 from pdseg.experiments.results import write_results
 from pdseg.experiments.setup import Setup
 
-Watch = Callable[[int, Row | None], None]
-"""Told the steps done and the last row of the curves, at the start and after each step."""
+Watch = Callable[[int, Row | None, float | None], None]
+"""Told the steps done, the curves' last row and the seconds left: at first and after each step."""
 
 
 class StoppedError(PdsegError):
@@ -46,7 +47,7 @@ def execute(setup: Setup, folder: Path, watch: Watch | None = None) -> dict[str,
                 trainer.load_state_dict(state["trainer"])
             except (KeyError, RuntimeError, ValueError):
                 raise InputError(f"the checkpoint in {folder} does not fit its config") from None
-        with (folder / EVENTS).open("wb") as events:
+        with new_events(folder) as events:
             history = History(events, state.get("rows", []), setup.config.flat(), folder)
             _train(trainer, setup, folder, history, started, watch or (lambda *_: None))
         save_model(trainer.model, setup.description, folder)
@@ -61,9 +62,9 @@ def _train(
     trainer: Trainer, setup: Setup, folder: Path, history: History, started: float, watch: Watch
 ) -> None:
     config = setup.config
-    saved = time.perf_counter()
+    saved, pace = time.perf_counter(), Pace(trainer)
     with stop_requests() as signals:
-        watch(trainer.done, history.rows[-1] if history.rows else None)
+        watch(trainer.done, history.rows[-1] if history.rows else None, None)
         for record in trainer:
             if record.step in (1, config.steps) or record.step % config.log_every == 0:
                 measured = scoring.measure(setup.job, trainer.probabilities)
@@ -83,7 +84,7 @@ def _train(
                     f"stopped after step {record.step} of {config.steps}; "
                     f"go on with `pdseg resume {folder}`"
                 )
-            watch(record.step, history.rows[-1])
+            watch(record.step, history.rows[-1], pace.seconds_left())
 
 
 def _reloaded(folder: Path, setup: Setup, device: torch.device) -> Predict:

@@ -82,7 +82,8 @@ class ControlledStep(torch.autograd.Function):
         kernels, both, chance, slope, factors, own = context.kept
         of_both, of_force = np.empty_like(both), np.empty_like(chance)
         arrays = (_array(gradient), both, chance, slope, of_both, of_force)
-        sums = loops.explicit_adjoint(*map(_flat, arrays), factors, own)
+        arguments: list[Any] = [*map(_flat, arrays), factors, own]
+        sums = loops.explicit_adjoint(*arguments)
         of_scale, of_shift = torch.tensor(sums, dtype=torch.float32)[:, None]
         of_u = _adjoint(of_both, kernels)
         of_control = _kernel_gradient(_array(context.saved_tensors[0]), of_both)

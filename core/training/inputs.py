@@ -1,5 +1,7 @@
 """Samples and their features on the training device, kept for as long as there is room."""
 
+import time
+
 import torch
 from torch import Tensor
 
@@ -16,21 +18,35 @@ class Inputs:
         self._features: dict[str, Tensor] = {}
         self._excerpts: dict[str, tuple[Tensor, Tensor] | None] = {}
         self._used = 0
+        self.seconds = 0.0
+        """The time that went into what is kept, and so is not spent again."""
 
     def sample(self, index: int) -> Sample:
         if (sample := self._samples.get(index)) is None:
+            started = time.perf_counter()
             sample = self._problem[index].to(self._device)
             if self._keeps(sample.image.nbytes + sample.labels.nbytes):
                 self._samples[index] = sample
+                self.seconds += time.perf_counter() - started
         return sample
 
     def of(self, sample: Sample) -> Tensor:
         """What the network sees of a sample."""
         if (x := self._features.get(sample.id)) is None:
+            started = time.perf_counter()
             x = self._model.inputs_of(sample, self._device)
             if self._keeps(x.nbytes):
                 self._features[sample.id] = x
+                self.seconds += time.perf_counter() - started
         return x
+
+    def seconds_left(self, uses: int) -> float:
+        """About how much `seconds` will grow while so many more samples are used."""
+        return (
+            self.seconds
+            / max(len(self._features), 1)
+            * min(uses, len(self._problem) - len(self._samples))
+        )
 
     def excerpt(self, sample: Sample) -> tuple[Tensor, Tensor] | None:
         """The flat indices and the inputs of the pixels that the objective looks at.

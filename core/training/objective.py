@@ -151,7 +151,7 @@ class Objective(nn.Module):
                     errors = self._pseudo_labels[sample.id][2].to(logits.device)
                     loss = loss - stage.mistakes * (errors * terms).sum() / present
             loss = loss - stage.points * terms.sum() / present
-        if stage.masks:
+        if stage.masks and len(where):
             known = F.nll_loss(logarithms[None], sample.labels[None], ignore_index=UNLABELLED)
             loss = loss + stage.masks * known
         if stage.guess:

@@ -84,8 +84,8 @@ class Trainer:
             self.objective.prepare(self.done, sample, self.probabilities)
         self.model.train()
         pairs = [(sample, self.inputs.of(sample)) for sample in batch]
-        for _, group in groupby(pairs, lambda pair: pair[1].shape):
-            samples, inputs = zip(*group, strict=True)
+        for _, alike in groupby(pairs, lambda pair: pair[1].shape):
+            samples, inputs = zip(*alike, strict=True)
             terms = []
             for logits, sample in zip(self._training_logits(samples, inputs), samples, strict=True):
                 term, weight = self.objective(self.done, logits, sample, self.model.network)

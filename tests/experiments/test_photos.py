@@ -176,7 +176,7 @@ def test_the_papers_recipe_trains(tmp_path, experiment):
     assert [kernel.shape for kernel in setup.model.network.kernels] == [(9, 9, 3, 3)] * 10
     assert [extent(prior)[1] for prior in setup.job.problem[0].priors.values()] == [384, 240]
     rows = []
-    execute(setup, tmp_path, lambda _, row: rows.append(row))
+    execute(setup, tmp_path, lambda _, row, left: rows.append(row))
     assert rows[-1]["distance"] < rows[1]["distance"]
 
 
