@@ -21,5 +21,6 @@ def list_options(
     for name in groups if group is None else [group]:
         found = options(name, config_dir or [])
         typer.echo(name)
+        width = max(map(len, found))
         for option, path in found.items():
-            typer.echo(f"  {option:17} {summary(path)}")
+            typer.echo(f"  {option:{width}}  {summary(path)}")

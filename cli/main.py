@@ -1,5 +1,6 @@
 """The `pdseg` command. Each command imports what it needs when it runs, so help is quick."""
 
+import re
 import sys
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 import pdseg
 from pdseg.cli import assess, data, listing, reproduce, run, segment, sweep
 from pdseg.core.errors import PdsegError
+
+_NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,3 +55,9 @@ def main() -> None:
     except (PdsegError, OSError) as error:
         typer.echo(f"pdseg: {error}", err=True)
         sys.exit(error.status if isinstance(error, PdsegError) else 1)
+    except (MemoryError, RuntimeError) as error:
+        # PyTorch has no class of its own for this on a CPU.
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+            raise
+        typer.echo("pdseg: out of memory; try a smaller image, batch or network", err=True)
+        sys.exit(1)

@@ -7,6 +7,7 @@ import typer
 
 from pdseg.cli.data import download_progress
 from pdseg.cli.options import ConfigFolders, Overrides, Trusted
+from pdseg.core.errors import InputError
 
 if TYPE_CHECKING:
     from pdseg.experiments.schema import RunConfig
@@ -50,9 +51,13 @@ def resume(
     config = run_folder.read_config(folder)
     if run_folder.is_finished(folder):
         typer.echo("This run is already finished.")
-        _summarise(run_folder.read_metrics(folder), folder)
+        metrics = run_folder.read_metrics(folder)
+        try:
+            _summarise(metrics, folder)
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{folder / run_folder.METRICS} is damaged") from None
     else:
-        check_trusted(config, trust or [])
+        check_trusted(config.network, trust or [])
         _train(config, folder)
 
 

@@ -124,6 +124,7 @@ def segment(
     For example: pdseg segment after.tif --before before.tif --points flooded.gpkg --area 0.1:0.2
     -o flood.tif
     """
+    from pdseg.experiments.run_folder import SUGGESTIONS
     from pdseg.experiments.segment import commands
     from pdseg.experiments.segment.mapping import Outputs
     from pdseg.experiments.segment.recipe import Request
@@ -154,7 +155,7 @@ def segment(
     for caution in done.metrics["cautions"]:
         typer.secho(f"Caution: {caution}", fg="yellow")
     typer.echo(f"Report: {done.folder / 'report.html'}")
-    if (suggestions := done.folder / "suggestions.csv").exists():
+    if (suggestions := done.folder / SUGGESTIONS).exists():
         typer.echo(f"Where to click next: {suggestions} (label it, and add it with --points)")
 
 

@@ -111,17 +111,25 @@ def complete(group: str, component: Component) -> Component:
         return component
     settings = dict(component)
     name = settings.pop("name", None)
-    if group == "dataset" and isinstance(name, str) and name in CATALOGUE:
-        item = settings_of(_listed, settings, group)["item"]
-        return {"name": name} if item is None else {"name": name, "item": str(item)}
-    if group == "dataset" and isinstance(path := settings.get("path"), str):
-        settings["path"] = str(Path(path).expanduser().absolute())  # so that it resumes anywhere
+    if group == "dataset":
+        return _complete_dataset(name, settings)
     kind = look_up(group, name)
     return {"name": name, **settings_of(kind, settings, group, _FROM_DATA.get(group, ()))}
 
 
-def _listed(item: str | int | None = None) -> None:
-    """The settings of a data set of the catalogue. `item` picks one scene of many."""
+def _complete_dataset(name: object, settings: Component) -> Component:
+    own = {}
+    if not (isinstance(name, str) and name in CATALOGUE):
+        own, settings = settings, {"item": settings.pop("item", None)}
+        if isinstance(path := own.get("path"), str):
+            own["path"] = str(Path(path).expanduser().absolute())  # so that it resumes anywhere
+        own = settings_of(look_up("dataset", name), own, "dataset")
+    item = settings_of(_any_dataset, settings, "dataset")["item"]
+    return {"name": name, **own} | ({} if item is None else {"item": str(item)})
+
+
+def _any_dataset(item: str | int | None = None) -> None:
+    """The settings that every data set has. `item` picks one scene of many."""
 
 
 def look_up(group: str, name: object) -> Callable[..., Any]:

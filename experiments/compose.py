@@ -16,7 +16,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pdseg.core.errors import InputError, unknown
-from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.schema import Component, RunConfig, leaves
 from pdseg.experiments.validation import validated
 
 GROUPS = (
@@ -42,12 +42,16 @@ def options(group: str, folders: Sequence[Path] = ()) -> dict[str, Path]:
         if not folder.is_dir():
             raise InputError(f"the config folder {folder} does not exist")
     found: dict[str, Path] = {}
-    for folder in (Path(str(files("pdseg.conf"))), *folders):
+    for folder in (_shipped(), *folders):
         for path in sorted((folder / group).glob("*.yaml")):
             if path.stem in found and not path.samefile(found[path.stem]):
                 raise InputError(f"{path} has the name of another {group}; rename it")
             found[path.stem] = path
     return found
+
+
+def _shipped() -> Path:
+    return Path(str(files("pdseg.conf")))
 
 
 def choose(group: str, name: str, folders: Sequence[Path] = ()) -> Path:
@@ -107,15 +111,15 @@ def compose(
             return validated(RunConfig, values)
         config = validated(RunConfig, _from_file(Path(experiment), parsed, folders))
     if not _names_class(parsed):
-        check_trusted(config, trusted)
+        check_trusted(config.network, trusted)
     return config
 
 
-def check_trusted(config: RunConfig, trusted: Sequence[str]) -> None:
+def check_trusted(network: Component, trusted: Sequence[str]) -> None:
     """Raise if a saved config names code that the user has not named too."""
-    if (target := config.network.get("_target_")) is not None and target not in trusted:
+    if (target := network.get("_target_")) is not None and target not in trusted:
         raise InputError(
-            f"the config's network is {target!r}, and importing it runs its code; "
+            f"the saved network is {target!r}, and importing it runs its code; "
             "if you trust it, repeat that name after --trust"
         )
 
@@ -168,11 +172,7 @@ def _from_groups(
 
 def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
     for group, name in choices.items():
-        path = choose(group, name, folders)
-        _refuse_blanks(path)
-        read = path.read_text("utf-8-sig")
-        if group in ("experiment", "preset") and "@package _global_" not in read:
-            raise InputError(f"{group}/{name}.yaml must start with the line # @package _global_")
+        _refuse_blanks(choose(group, name, folders))
     search = ",".join(f"'file://{folder.resolve()}'" for folder in folders)
     preset = choices.get("preset", "default")
     own = f"{choices['experiment']}/{preset}"  # an experiment may have a preset file of its own
@@ -184,18 +184,51 @@ def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
     chosen = config.hydra.runtime.choices
     values = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     OmegaConf.set_struct(values, False)
+    for group in ("experiment", "preset"):
+        if OmegaConf.is_dict(values.get(group)):  # where Hydra puts a file with no such first line
+            raise InputError(
+                f"{group}/{chosen[group]}.yaml, and any {group} that it inherits, "
+                "must start with the line # @package _global_, above any comment or ---"
+            )
     values.experiment, values.preset = chosen.experiment, preset
-    _adapt(values, {**chosen, "preset": preset}, choices)
+    paths = [choose("experiment", choices["experiment"], folders)]
+    paths.append(
+        choose(f"preset/{choices['experiment']}" if has_own else "preset", preset, folders)
+    )
+    users = [read_yaml(path) for path in paths if not path.is_relative_to(_shipped())]
+    _adapt_all(values, users, {**chosen, "preset": preset}, choices)
     return values
 
 
-def _adapt(values: Any, chosen: Mapping[str, str], typed: Collection[str]) -> None:
+def _adapt_all(
+    values: Any, users: Sequence[dict[str, Any]], chosen: Mapping[str, str], typed: Collection[str]
+) -> None:
+    """What the `users` files say outranks the entries of `when` that they inherit."""
+    when = values.pop("when", None) or {}
+    if not isinstance(when, Mapping):
+        raise InputError("when must map conditions to changes, as {preset=smoke: {steps: 5}}")
+    theirs = [key for key in when if any(key in (file.get("when") or ()) for file in users)]
+    stated = [
+        (key, value)
+        for file in users
+        for key, value in leaves(file)
+        if OmegaConf.select(values, key, default=...) == value and value != {}
+    ]
+    _adapt(values, {key: when[key] for key in when if key not in theirs}, chosen, typed)
+    for key, value in stated:
+        OmegaConf.update(values, key, value, force_add=True)
+    _adapt(values, {key: when[key] for key in theirs}, chosen, typed)
+
+
+def _adapt(
+    values: Any, when: Mapping[str, Any], chosen: Mapping[str, str], typed: Collection[str]
+) -> None:
     """Merge, in their order, the entries of `when` whose conditions all hold.
 
     A key is like `preset=default,smoke network=resnet`. A component with a name replaces the
     one before it, unless the user `typed` a choice of that group.
     """
-    for conditions, changes in (values.pop("when", None) or {}).items():
+    for conditions, changes in when.items():
         pairs = [condition.partition("=")[::2] for condition in str(conditions).split()]
         for group, _ in pairs:
             if group not in GROUPS:

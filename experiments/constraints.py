@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from pdseg.core import sets
+from pdseg.core.checks import check_order
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.problem import extent
 from pdseg.core.sets import ConstraintSet, EmptySetError
@@ -160,8 +161,8 @@ class _Builder:
             if values.get(key) is None and parameter.default is parameter.empty:
                 raise InputError(f"{path} needs a value for {key}")
         lower, upper = entry.get("lower"), entry.get("upper")
-        if isinstance(lower, int | float) and isinstance(upper, int | float) and lower > upper:
-            raise InputError(f"{path}: lower ({lower}) is above upper ({upper}); swap them")
+        if isinstance(lower, int | float) and isinstance(upper, int | float):
+            check_order(lower, upper, path)
         try:
             return kind(**values)
         except InputError as error:

@@ -1,5 +1,7 @@
 """From a config's `dataset` to its data."""
 
+from dataclasses import replace
+
 from pdseg.core.errors import InputError, unknown
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.download import Progress
@@ -11,15 +13,16 @@ from pdseg.experiments.sources import Source
 
 def load_source(dataset: Component, progress: Progress | None = None) -> Source:
     """`dataset` is that of a config that `components.completed` returned."""
-    if (name := dataset["name"]) not in catalogue.CATALOGUE:
-        source: Source = construct("dataset", dataset)
+    name, item = dataset["name"], dataset.get("item")
+    if name in catalogue.CATALOGUE:
+        entry = catalogue.entry(name)
+        source = Source(catalogue.load(name, progress), entry.title, entry.credit, entry.simulated)
+    else:
+        source = construct("dataset", {**dataset, "item": None})
+    if item is None:
         return source
-    entry, data = catalogue.entry(name), catalogue.load(name, progress)
-    if (item := dataset.get("item")) is None:
-        return Source(data, entry.title, entry.credit, entry.simulated)
-    if not isinstance(data, Collection):
+    if not isinstance(data := source.data, Collection):
         raise InputError(f"{name} is one scene, so it takes no dataset.item")
     if item not in data.names:
         raise unknown("dataset.item", item, data.names)
-    scene = data[data.names.index(item)]
-    return Source(scene, f"{entry.title}: {item}", entry.credit, entry.simulated)
+    return replace(source, data=data[data.names.index(item)], title=f"{source.title}: {item}")

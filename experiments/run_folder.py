@@ -22,6 +22,9 @@ CONFIG = "config.yaml"
 CHECKPOINT = "checkpoint.pt"
 WEIGHTS = "model.safetensors"
 MASK = "mask.png"
+MAP = "map.h5"
+"""Of `pdseg segment` on one scene: its mask at full size, on its own grid."""
+SUGGESTIONS = "suggestions.csv"
 RESULTS = "results.h5"
 REPORT = "report.html"
 METRICS = "metrics.json"
@@ -91,9 +94,10 @@ def check_free(folder: Path, config: RunConfig) -> None:
 
 
 def check_same(folder: Path, config: RunConfig) -> None:
-    theirs, ours = read_config(folder).recipe(), config.recipe()
-    # As JSON, because the order of an objective's stages counts.
-    if keys := [key for key in ours if json.dumps(ours[key]) != json.dumps(theirs[key])]:
+    theirs, ours = (json.loads(json.dumps(each.recipe())) for each in (read_config(folder), config))
+    for key in ("objective", "constraints"):  # here the order counts too
+        theirs[key], ours[key] = list(theirs[key].items()), list(ours[key].items())
+    if keys := [key for key in ours if ours[key] != theirs[key]]:
         raise InputError(
             f"{folder} holds a run that differs in {', '.join(keys)}; choose another output_dir"
         )

@@ -60,12 +60,16 @@ class RunConfig(Section):
 
     def flat(self) -> dict[str, str | float]:
         """The recipe by dotted keys, as `network.width`, with numbers and text for values."""
-        return dict(_flattened(self.recipe()))
+        return {
+            key: value if type(value) in (int, float) else str(value)
+            for key, value in leaves(self.recipe())
+        }
 
 
-def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | float]]:
+def leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values of nested dictionaries, by dotted keys."""
     for key, value in values.items():
         if isinstance(value, dict) and value:
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from leaves(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value if type(value) in (int, float) else str(value)
+            yield f"{prefix}{key}", value

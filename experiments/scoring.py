@@ -56,7 +56,7 @@ class Tally:
         }
         self._sums.update({key: int(np.count_nonzero(each)) for key, each in counted.items()})
         self._sums["pixels"] += sample.pixels
-        if case.held_out is not None:
+        if case.held_out is not None and (case.held_out != UNLABELLED).any():
             logarithms = probabilities.cpu().clamp(min=1e-12).log()[None]
             loss = F.nll_loss(logarithms, case.held_out[None], ignore_index=UNLABELLED)
             self._losses.append(float(loss))

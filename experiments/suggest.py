@@ -10,8 +10,8 @@ from pdseg.core.suggestions import suggest
 from pdseg.data_scripts.figures import write_points
 from pdseg.data_scripts.grid import Grid
 from pdseg.experiments.job import Case
+from pdseg.experiments.run_folder import SUGGESTIONS
 
-SUGGESTIONS = "suggestions.csv"
 COUNT = 20
 
 

@@ -13,7 +13,7 @@ defaults:
 steps: 84
 log_every: 42
 optimizer: {lr: 0.025}
-schedule: {alpha: 1.0, per_pixel: true}
 when:
+  schedule=constant: {schedule: {alpha: 1.0, per_pixel: true}}
   features=dinov2: {features: {colour: true, components: 24}}
   preset=default features=dinov2: {steps: 48, log_every: 48}

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdseg.core.checks import check_order
 from pdseg.core.errors import InputError
 
 
@@ -74,10 +75,7 @@ def check_interval(owner: object, least: float = -math.inf) -> None:
     check_number(owner, "lower", least)
     check_number(owner, "upper", least)
     lower, upper = vars(owner)["lower"], vars(owner)["upper"]
-    if lower > upper:
-        raise InputError(
-            f"{type(owner).__name__}: lower ({lower:g}) is above upper ({upper:g}); swap them"
-        )
+    check_order(lower, upper, type(owner).__name__)
     if lower == math.inf or upper == -math.inf:
         raise InputError(f"{type(owner).__name__}: no number lies from {lower:g} to {upper:g}")
 

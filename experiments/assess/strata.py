@@ -22,7 +22,7 @@ from pdseg.experiments import run_folder
 
 CANDIDATES = 30  # drawn for each point, among which the ground area of the pixels then decides
 
-_RUN_MASKS = ("map.h5", run_folder.MASK)  # the first lies on the user's own grid
+_RUN_MASKS = (run_folder.MAP, run_folder.MASK)  # the first lies on the user's own grid
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,14 @@ def _mask_in(folder: Path) -> Path:
         raise UnreadableError(folder, "is no finished run; give a run folder or a mask file")
     if not (masks := [folder / name for name in _RUN_MASKS if (folder / name).is_file()]):
         raise UnreadableError(folder, "does not hold the mask of one scene; give a mask file")
+    if (
+        masks[0].name != run_folder.MAP
+        and run_folder.read_config(folder).dataset.get("name") == "files"
+    ):
+        # Its mask.png has no coordinates, and may be of a sample or a smaller copy.
+        raise UnreadableError(
+            folder, "holds no mask on your image's grid; make one with `pdseg predict`, and give it"
+        )
     return masks[0]
 
 

@@ -4,6 +4,9 @@ A module's COMPONENT takes the settings under `simulate`, and is called with the
 config to give a `Job`.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +15,23 @@ from pdseg.core.errors import InputError
 
 SIMULATED = "simulated"
 """As a value in the constraint tree: the one that the simulated user gives."""
+
+
+def filled(tree: Any, given: Mapping[str, Any], path: str = "constraints") -> Any:
+    """`tree` with the `given` value of each key that is simulated."""
+    if isinstance(tree, Mapping):
+        return {
+            key: given[key]
+            if value == SIMULATED and key in given
+            else filled(value, given, f"{path}.{key}")
+            for key, value in tree.items()
+        }
+    if tree == SIMULATED:
+        raise InputError(
+            f"{path} is {SIMULATED!r}, but this experiment's simulated user does not know it; "
+            "give it a value, or choose other constraints"
+        )
+    return tree
 
 
 def draw_pixels(among: Tensor, count: int, seed: int | list[int], what: str) -> Tensor:

@@ -1,19 +1,18 @@
 """A box around the object in one photo, and an area that is a fixed share of the box."""
 
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 
+from pdseg.core.checks import check_order
 from pdseg.core.errors import InputError
 from pdseg.core.guesses.view import box_of
 from pdseg.core.problem import UNLABELLED
 from pdseg.data_scripts.scene import Scene
 from pdseg.experiments.job import Case, Job, sample_of
-from pdseg.experiments.protocols import SIMULATED
+from pdseg.experiments.protocols import SIMULATED, filled
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
@@ -34,8 +33,7 @@ class Boxed:
         for name in ("lower", "upper", "missing_rows"):
             if not 0 <= (value := getattr(self, name)) <= 1:
                 raise InputError(f"{name} is {value!r}; give a share from 0 to 1")
-        if self.lower > self.upper:
-            raise InputError(f"lower ({self.lower}) is above upper ({self.upper}); swap them")
+        check_order(self.lower, self.upper)
 
     def __call__(self, source: Source, config: RunConfig) -> Job:
         scene, tree = self._corrupted(source.scene(), config.seed), dict(config.constraints)
@@ -52,7 +50,8 @@ class Boxed:
             raise InputError("constraints.box holds no pixel with data")
         labels = torch.full(scene.valid.shape, 0 if self.label_outside else UNLABELLED)
         labels[box] = UNLABELLED
-        sample = sample_of(scene, labels, self._bounded(tree, share))
+        bounds = {"lower": self.lower * share, "upper": self.upper * share}
+        sample = sample_of(scene, labels, filled(tree, bounds))
         story = f"A map of “{scene.class_names[1]}” from a box around it."
         if self.missing_rows:
             story += f" The damage is simulated: {self.missing_rows:.0%} of the rows are black."
@@ -64,18 +63,6 @@ class Boxed:
         image = scene.image.copy()
         image[:, order[: round(self.missing_rows * rows)]] = 0
         return replace(scene, image=image)
-
-    def _bounded(self, tree: Mapping[str, Any], share: float) -> dict[str, Any]:
-        """`tree` with numbers for its simulated bounds, for a box of that `share` of the photo."""
-        bounds = {"lower": self.lower * share, "upper": self.upper * share}
-        return {
-            key: self._bounded(value, share)
-            if isinstance(value, Mapping)
-            else bounds.get(key, value)
-            if value == SIMULATED
-            else value
-            for key, value in tree.items()
-        }
 
 
 def _given(entry: object) -> bool:

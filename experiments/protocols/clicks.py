@@ -6,12 +6,11 @@ from typing import Any
 
 import torch
 
-from pdseg.core.checks import check_at_least
-from pdseg.core.errors import InputError
+from pdseg.core.checks import check_at_least, check_order
 from pdseg.core.problem import UNLABELLED
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments.job import Case, Job, sample_of
-from pdseg.experiments.protocols import SIMULATED, draw_pixels
+from pdseg.experiments.protocols import draw_pixels, filled
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
@@ -32,8 +31,7 @@ class Clicks:
     def __post_init__(self) -> None:
         check_at_least(0, lower=self.lower, upper=self.upper, held_out=self.held_out)
         check_at_least(self.held_out + 1, clicks=self.clicks)
-        if self.lower > self.upper:
-            raise InputError(f"lower ({self.lower}) is above upper ({self.upper}); swap them")
+        check_order(self.lower, self.upper)
 
     def __call__(self, source: Source, config: RunConfig) -> Job:
         scene = source.scene()
@@ -46,7 +44,10 @@ class Clicks:
             drawn = draw_pixels(known & (truth == index), self.clicks, seed, f"class {index}")
             labels.view(-1)[drawn[:kept]] = held_out.view(-1)[drawn[kept:]] = index
         share = int((known & (truth == 1)).sum()) / int(known.sum())
-        tree = {name: self._bounded(entry, share) for name, entry in config.constraints.items()}
+        tree = {
+            name: filled(entry, self._bounds(entry, share), f"constraints.{name}")
+            for name, entry in config.constraints.items()
+        }
         sample = sample_of(scene, labels, tree, known)
         story = (
             f"A map of “{scene.class_names[1]}” from {kept} clicks on "
@@ -55,19 +56,12 @@ class Clicks:
         )
         return Job([sample], [Case(scene, sample, held_out if self.held_out else None)], story)
 
-    def _bounded(self, entry: Any, share: float, index: int = 1) -> Any:
-        """`entry` with numbers for its simulated bounds. Class 0 gets what class 1 leaves."""
-        if not isinstance(entry, Mapping):
-            return entry
-        index = entry.get("class", index)
+    def _bounds(self, entry: Any, share: float) -> dict[str, float]:
+        """The bounds on the area of an entry's class. Class 0 gets what class 1 leaves."""
         low, high = (min(factor * share, 1.0) for factor in (self.lower, self.upper))
-        bounds = {"lower": low, "upper": high} if index else {"lower": 1 - high, "upper": 1 - low}
-        return {
-            key: bounds[key]
-            if key in bounds and value == SIMULATED
-            else self._bounded(value, share, index)
-            for key, value in entry.items()
-        }
+        if isinstance(entry, Mapping) and entry.get("class") == 0:
+            low, high = 1 - high, 1 - low
+        return {"lower": low, "upper": high}
 
 
 COMPONENT = Clicks

@@ -1,20 +1,18 @@
 """A few clicks on each of many frames, and a rough length of each frame's outline."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pdseg.core.checks import check_at_least
+from pdseg.core.checks import check_at_least, check_order
 from pdseg.core.errors import InputError
 from pdseg.core.problem import UNLABELLED, Lazy, Sample
 from pdseg.data_scripts.scene import NODATA, Scene
 from pdseg.experiments.job import Case, Job, sample_of
-from pdseg.experiments.protocols import SIMULATED, draw_pixels
+from pdseg.experiments.protocols import draw_pixels, filled
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
@@ -34,8 +32,7 @@ class Frames:
     def __post_init__(self) -> None:
         check_at_least(1, clicks=self.clicks)
         check_at_least(0, lower=self.lower, upper=self.upper)
-        if self.lower > self.upper:
-            raise InputError(f"lower ({self.lower}) is above upper ({self.upper}); swap them")
+        check_order(self.lower, self.upper)
 
     def __call__(self, source: Source, config: RunConfig) -> Job:
         frames = source.collection()
@@ -46,7 +43,7 @@ class Frames:
         def training(place: int) -> Sample:
             scene = frames[place]
             factor = np.random.default_rng([config.seed, place, 0]).uniform(self.lower, self.upper)
-            tree = _with_radius(config.constraints, factor * outline(scene.truth))
+            tree = filled(config.constraints, {"radius": factor * outline(scene.truth)})
             return sample_of(scene, self._labels(scene, config.seed, place), tree)
 
         def validation(place: int) -> Case:
@@ -75,15 +72,6 @@ def outline(truth: NDArray[np.uint8]) -> int:
     """The anisotropic total variation of class 1, between the pixels that have truth."""
     values = np.where(truth == NODATA, np.nan, truth == 1)
     return int(sum(np.nansum(np.abs(np.diff(values, axis=axis))) for axis in range(truth.ndim)))
-
-
-def _with_radius(tree: Any, radius: float) -> Any:
-    if not isinstance(tree, Mapping):
-        return tree
-    return {
-        key: radius if (key, value) == ("radius", SIMULATED) else _with_radius(value, radius)
-        for key, value in tree.items()
-    }
 
 
 COMPONENT = Frames

@@ -13,6 +13,7 @@ from pdseg.core.features.unit import Unit
 from pdseg.core.problem import UNLABELLED, Lazy, Sample, some
 from pdseg.data_scripts.scene import NODATA, Collection, Scene
 from pdseg.experiments.job import Case, Job, sample_of
+from pdseg.experiments.protocols import filled
 from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import FITTED
 from pdseg.experiments.sources import Source
@@ -88,7 +89,7 @@ class Masks:
 def _labelled(scene: Scene, config: RunConfig) -> Sample:
     known = scene.valid & (scene.truth != NODATA)
     labels = torch.from_numpy(scene.truth).long().masked_fill_(torch.from_numpy(~known), UNLABELLED)
-    return sample_of(scene, labels, config.constraints)
+    return sample_of(scene, labels, filled(config.constraints, {}))
 
 
 def _noisy(scene: Scene, deviation: float, seed: int) -> Scene:

@@ -24,11 +24,13 @@ from pdseg.data_scripts.areas import Areas
 from pdseg.data_scripts.layers import Band
 from pdseg.data_scripts.tables import as_cell
 from pdseg.experiments import run_folder
-from pdseg.experiments.components import import_network
+from pdseg.experiments.components import blaming, import_network
+from pdseg.experiments.compose import check_trusted
 from pdseg.experiments.engine_dask import DaskEngine
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.models import Description, load_description, load_model
 from pdseg.experiments.run import Watch, execute
+from pdseg.experiments.run_folder import MAP
 from pdseg.experiments.segment.images import Image, is_folder, open_images
 from pdseg.experiments.segment.mapping import Boxes, Mapper, Outputs
 from pdseg.experiments.segment.recipe import Request, choose, parse_spacing
@@ -36,8 +38,6 @@ from pdseg.experiments.segment.tiles import Tiling, check_training_memory
 from pdseg.experiments.setup import device_of, set_up
 from pdseg.experiments.sources.files import Files
 
-MAP = "map.h5"
-"""In the run folder of one scene: its mask at full size, on its own grid."""
 AREAS = "areas.csv"
 
 
@@ -243,11 +243,9 @@ def _in_flags() -> Iterator[None]:
 
 
 def _load(folder: Path, description: Description, trusted: Sequence[str]) -> Model:
-    if (target := description.network.get("_target_")) is not None and target not in trusted:
-        raise InputError(
-            f"{folder}: the model's network is {target!r}, and importing it runs its code; "
-            "if you trust it, repeat that name after --trust"
-        )
+    with blaming(str(folder)):
+        check_trusted(description.network, trusted)
+    target = description.network.get("_target_")
     return load_model(folder, import_network(target) if target else None, description)
 
 

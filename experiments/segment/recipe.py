@@ -125,11 +125,10 @@ def choose(request: Request, files: Files) -> Recipe:
         user["longest"] = PHOTO_SIDE if kind.figure else config.features.get("size")
     if kind.figure:
         user |= {"box_area": "sum", **{key: config.simulate[key] for key in ("lower", "upper")}}
-    kept = {name: entry for name, entry in config.constraints.items() if _is_given(entry)}
     update: dict[str, Any] = {
         "dataset": _absolute(request.dataset()),
         "simulate": user | _typed(config.simulate, request.overrides),
-        "constraints": tree | kept,
+        "constraints": _joined(tree, config.constraints, request.overrides),
     }
     if len(files) > 1:
         update |= _for_many(config, sum(map(bool, marked.marks)), request.overrides)
@@ -264,6 +263,20 @@ def _every_class_is_clicked(clicked: set[int], boxed: set[int], tree: Mapping[st
     }
     room = 0 in uppers or sum(uppers.get(index, 1) for index in clicked) < 1
     return len(clicked) > 1 and not (boxed or room)
+
+
+def _joined(tree: Tree, recipe: Tree, overrides: Sequence[str]) -> Tree:
+    """The user's priors and the recipe's. Where names meet, only `--set` changes the user's."""
+    typed = {key.split(".")[1] for key in _keys(overrides) if key.startswith("constraints.")}
+    joined = dict(tree)
+    for name, entry in recipe.items():
+        if name in tree and name not in typed:
+            continue
+        if isinstance(entry, dict) and isinstance(tree.get(name), dict):
+            joined[name] = tree[name] | {k: v for k, v in entry.items() if _is_given(v)}
+        elif _is_given(entry):
+            joined[name] = entry
+    return joined
 
 
 def _is_given(entry: object) -> bool:

@@ -288,3 +288,20 @@ def test_arrays_give_what_their_files_give(pdseg):
     assert result.areas[1] == (result.mask == 1).sum() / (truth.size - 1)
     with pytest.raises(InputError, match="2 points, but 1 labels"):
         library.segment(image, points=[(1, 2), (3, 4)], labels=["a"])
+
+
+def test_a_run_without_a_map_on_the_users_grid_is_not_assessed(pdseg, truth):
+    assert pdseg(*FLOOD, "--area", "10:20%", *OUT, "--set=steps=3").status == 0
+    assert pdseg("run", "run/config.yaml", "output_dir=again").status == 0
+    check_refused(pdseg("assess", "again"), "pdseg predict")
+
+
+def test_the_recipe_replaces_no_prior_of_the_users(pdseg):
+    Image.fromarray(photo(disc((40, 50), (20, 25), 10))).save("photo.png")
+    Path("priors.yaml").write_text("shape: {set: total_variation, radius: 200}")
+    flags = ("--box=10,5,40,35", "--priors=priors.yaml", "--area=0.1:0.2", "--features=none")
+    changes = ("--set=steps=3", "--set=constraints.area.upper=0.25")
+    assert pdseg("segment", "photo.png", *flags, *changes, *OUT).status == 0
+    tree = config_of()["constraints"]
+    assert tree["shape"] == {"set": "total_variation", "radius": 200}
+    assert (tree["area"]["lower"], tree["area"]["upper"]) == (0.1, 0.25)

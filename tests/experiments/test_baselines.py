@@ -25,10 +25,11 @@ def test_a_baseline_maps_the_simulated_scene(choice):
     assert metrics["parameters"] == 0
 
 
-def test_the_forest_keeps_to_the_area():
-    bounds = ("constraints.area.lower=0.1", "constraints.area.upper=0.15")
+@pytest.mark.parametrize(("lower", "upper", "met"), [(0.03, 0.05, 0.05), (0.25, 0.3, 0.25)])
+def test_the_forest_keeps_to_the_area(lower, upper, met):
+    bounds = (f"constraints.area.lower={lower}", f"constraints.area.upper={upper}")
     metrics = metrics_of("hyperspectral", "baseline=forest", "features=standardised", *bounds)
-    assert metrics["area"] == pytest.approx(0.15, abs=0.01)
+    assert metrics["area"] == pytest.approx(met, abs=0.01)
 
 
 def test_differencing_refuses_one_date():

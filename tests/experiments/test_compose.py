@@ -48,3 +48,29 @@ def test_an_experiments_own_preset_stands_in_for_the_general_one(mine):
 def test_slips_are_named(mine, text, words):
     with pytest.raises(InputError, match=words):
         mine(text)
+
+
+def test_a_users_file_outranks_the_entries_of_when_that_it_inherits(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text(
+        HEAD.replace("hyperspectral", "aquifer")
+        + "steps: 7\nshrink: 3\nconstraints: {area: {lower: 0.25}}\n"
+        + "when: {network=resnet: {shrink: 4}}"
+    )
+    config = compose("mine", [], [tmp_path])
+    assert (config.constraints["area"], config.shrink) == ({"lower": 0.25, "upper": 0.65}, 3)
+    config = compose("mine", ["network=resnet", "preset=smoke"], [tmp_path])
+    assert (config.shrink, config.steps) == (4, 14)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_another_schedule_inherits_no_settings(preset):
+    assert compose("zebra", ["schedule=auto", f"preset={preset}"]).schedule == {"name": "auto"}
+
+
+@pytest.mark.parametrize("above", ["# My experiment\n", "---\n"])
+def test_a_file_whose_header_hydra_misses_is_not_ignored(tmp_path, above):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text(above + HEAD + "steps: 7")
+    with pytest.raises(InputError, match="must start with the line"):
+        compose("mine", [], [tmp_path])
