@@ -112,9 +112,9 @@ def test_camvids_own_split(real_data):
     [
         ("dataset=basin", "takes many images"),
         ("dataset=folder", "dataset.path=DIR"),
-        ("simulate.lower=2", "swap them"),
+        ("dataset=basin simulate.lower=2", "swap them"),
     ],
 )
 def test_bad_input(pdseg, override, cause):
-    outcome = pdseg("run", "camvid", override)
+    outcome = pdseg("run", "camvid", *override.split())
     assert outcome.status == 2 and cause in outcome.err
