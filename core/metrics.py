@@ -7,11 +7,6 @@ from torch import Tensor
 from pdseg.core.problem import Sample
 
 
-def overlap(predicted: Tensor, true: Tensor) -> dict[str, float]:
-    """IoU and Dice of two boolean masks."""
-    return agreement(int((predicted & true).sum()), int((predicted | true).sum()))
-
-
 def agreement(both: int, either: int) -> dict[str, float]:
     """IoU and Dice from the sizes of the intersection and the union. Two empty masks score 1."""
     if not either:

@@ -43,6 +43,11 @@ class Sample:
         """Each class's sets as one."""
         return {index: Intersection(*named.values()) for index, named in self.sets.items()}
 
+    @property
+    def parts(self) -> list[ConstraintSet]:
+        """The sets of all classes, one by one."""
+        return [part for prior in self.priors.values() for part in prior.parts]
+
     @cached_property
     def pixels(self) -> int:
         """The size of the study area."""

@@ -26,6 +26,10 @@ def pixel_sizes(grid: Grid, unit: str, window: Window) -> Floats:
     return np.broadcast_to(size, shape_of(grid.window(window)))
 
 
+def amount_text(size: float) -> str:
+    return f"{size:,.0f}" if size >= 1000 else f"{size:.4g}"
+
+
 @dataclass
 class Areas:
     """Sums over the windows that are added. Pixels without data count in none."""
@@ -53,5 +57,4 @@ class Areas:
             self.sizes += np.bincount(mask.ravel(), weights, count)[:count]
 
     def size_text(self, index: int) -> str:
-        size = self.sizes[index]
-        return f"{size:{',.0f' if size >= 1000 else '.4g'}} {self.unit}" if self.unit else ""
+        return f"{amount_text(self.sizes[index])} {self.unit}" if self.unit else ""

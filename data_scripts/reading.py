@@ -3,7 +3,7 @@
 import importlib
 import os
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -76,6 +76,11 @@ def formats_in(package: str) -> list[Any]:
 
 def size_text(shape: Sequence[int]) -> str:
     return "×".join(map(str, shape))
+
+
+def pixel_text(pixel: Iterable[object]) -> str:
+    """Indices along (z,) y, x as `x=40, y=5`."""
+    return ", ".join(f"{axis}={at}" for axis, at in zip("xyz", [*pixel][::-1], strict=False))
 
 
 def listed(names: Sequence[object], most: int = 6) -> str:

@@ -19,6 +19,7 @@ from pdseg.core.checks import check_order
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.problem import extent
 from pdseg.core.sets import ConstraintSet, EmptySetError
+from pdseg.data_scripts.reading import pixel_text
 
 _COMBINATIONS = (sets.Intersection, sets.MinkowskiSum)
 _COMMON_KEYS = ("set", "operator", "along")
@@ -244,7 +245,7 @@ def _check_class(entries: dict[str, ConstraintSet], study_area: Tensor) -> None:
     pixels = int(study_area.sum())
     reason = error.explain(
         lambda amount: f"{amount / pixels:.4g} of the study area ({amount:.10g} pixels)",
-        lambda at: ", ".join(f"{axis}={i}" for axis, i in zip("xyz", at[::-1], strict=False)),
+        pixel_text,
     )
     fault = "contradict each other" if len(entries) > 1 else "cannot be met by probabilities"
     raise InputError(f"{names} {fault}: {reason}")

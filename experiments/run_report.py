@@ -108,10 +108,9 @@ def _plane(shown: Shown, cut: tuple[int | slice, ...]) -> dict[str, Any]:
     where = np.argwhere(labels != UNLABELLED)
     where = where if len(where) <= MOST_CLICKS else where[:0]
     colours = PALETTE[coded(labels[*where.T].astype(np.uint8), scene.codes)].tolist()
-    parts = (part for prior in sample.priors.values() for part in prior.parts)
     boxes = [
         np.array([(box.z0 or 0, box.z1 or len(scene.valid)), (box.y0, box.y1), (box.x0, box.x1)])
-        for box in parts
+        for box in sample.parts
         if isinstance(box, Box)
     ]
     rows, columns = (steps * labels.shape).tolist()

@@ -73,13 +73,16 @@ class Tally:
 
 def measure(job: Job, predict: Predict, seen: Seen = lambda *_: None) -> dict[str, float]:
     """The scores on the tests, and the mean distances of some training samples to their sets."""
-    measured = scores(job.tests, predict, seen) if not job.single else {}
-    each = []
+    if job.single:  # its one test is its one sample, which need not be predicted twice
+        once = predict(job.problem[0])
+
+        def predict(sample: Sample) -> Tensor:
+            return once
+
+    measured, each = scores(job.tests, predict, seen), []
     for sample in some(job.problem, WATCHED):
         probabilities = predict(sample)
         each.append(distances(probabilities, sample.to(probabilities.device)))
-    if job.single:
-        measured = scores(job.tests, lambda _: probabilities, seen)
     return measured | {key: fmean(row.get(key, 0.0) for row in each) for key in each[0]}
 
 

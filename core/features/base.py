@@ -42,6 +42,20 @@ class Features(nn.Module):
         return self.transform(image.float(), image.isfinite().all(0) if valid is None else valid)
 
 
+class ImageByImage(Features):
+    """Features that take their statistics from each image on its own, not from a mosaic."""
+
+    def fit_to(self, samples: Sequence[Sample]) -> None:
+        self.fit_pictures([(sample.image, sample.valid) for sample in samples])
+
+    def fit(self, image: Tensor, valid: Tensor) -> None:
+        self.fit_pictures([(image, valid)])
+
+    def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
+        """Each is an image and its valid pixels."""
+        raise NotImplementedError
+
+
 def _mosaic(samples: Sequence[Sample]) -> tuple[Tensor, Tensor]:
     """The images below each other, with pixels that hold no data between and beside them."""
     if len(samples) == 1:

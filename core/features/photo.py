@@ -8,12 +8,11 @@ from torch import Tensor
 from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
-from pdseg.core.features.base import Features
-from pdseg.core.problem import Sample
+from pdseg.core.features.base import ImageByImage
 from pdseg.core.smoothing import gaussian
 
 
-class PictureFeatures(Features):
+class PictureFeatures(ImageByImage):
     """Features of grey or RGB pictures in any units. `mend` fills in lines that dropped out."""
 
     halo = None
@@ -25,12 +24,6 @@ class PictureFeatures(Features):
         colours.check_picture(bands)
         self.mend = mend
         self.register_buffer("levels", torch.tensor([0.0, 255.0]))
-
-    def fit_to(self, samples: Sequence[Sample]) -> None:
-        self.fit_pictures([(sample.image, sample.valid) for sample in samples])
-
-    def fit(self, image: Tensor, valid: Tensor) -> None:
-        self.fit_pictures([(image, valid)])
 
     def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
         self.levels = colours.levels(pictures)

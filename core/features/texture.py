@@ -8,12 +8,11 @@ from torch import Tensor
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
-from pdseg.core.features.base import Features
+from pdseg.core.features.base import ImageByImage
 from pdseg.core.features.standardised import shift, spread
-from pdseg.core.problem import Sample
 
 
-class Texture(Features):
+class Texture(ImageByImage):
     """For each block: brightness, colour, saturation, the strength and the direction of its edges,
     and how high in the picture it lies.
 
@@ -38,16 +37,10 @@ class Texture(Features):
         self.register_buffer("mean", torch.zeros(self.channels))
         self.register_buffer("deviation", torch.ones(self.channels))
 
-    def fit_to(self, samples: Sequence[Sample]) -> None:
-        self._fit([(sample.image, sample.valid) for sample in samples])
-
-    def fit(self, image: Tensor, valid: Tensor) -> None:
-        self._fit([(image, valid)])
-
-    def _fit(self, images: list[tuple[Tensor, Tensor]]) -> None:
-        level = torch.cat([image[:, valid].abs().flatten() for image, valid in images]).mean()
+    def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
+        level = torch.cat([image[:, valid].abs().flatten() for image, valid in pictures]).mean()
         self.knee = torch.where(level > 0, self.KNEE * level, 1)
-        blocks = (self._blocks(image, valid) for image, valid in images)
+        blocks = (self._blocks(image, valid) for image, valid in pictures)
         self.deviation, self.mean = spread(torch.cat([x[:, held] for x, held in blocks], 1))
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:

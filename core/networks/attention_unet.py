@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pdseg.core.errors import InputError
-from pdseg.core.networks.checks import check_counts, check_kernel, check_levels
+from pdseg.core.networks.checks import check_unet
 from pdseg.core.networks.rival import Rival, monai_networks
 
 
@@ -17,9 +17,7 @@ class AttentionUNet(Rival):
         dims: int = 2,
         widths: Sequence[int] = (16, 16, 32, 32, 64),
     ) -> None:
-        check_counts(in_channels=in_channels, classes=classes)
-        check_kernel(dims, 3)
-        check_levels(widths=widths)
+        check_unet(in_channels, classes, dims, widths)
         if len(widths) < 2 or min(widths) < 2:
             raise InputError(f"network widths is {list(widths)}; give two or more, from 2 up")
         network = monai_networks("attention_unet").AttentionUnet(

@@ -38,3 +38,9 @@ def check_input(x: Tensor, channels: int, dims: int) -> None:
             f"the network's input has shape {tuple(x.shape)}; "
             f"give (batch, {channels}) followed by {dims} spatial axes"
         )
+
+
+def check_unet(in_channels: int, classes: int, dims: int, widths: Sequence[int]) -> None:
+    check_counts(in_channels=in_channels, classes=classes)
+    check_kernel(dims, 3)
+    check_levels(widths=widths)

@@ -7,7 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pdseg.core.networks.checks import check_counts, check_input, check_kernel, check_levels
+from pdseg.core.networks.checks import (
+    check_input,
+    check_unet,
+)
 from pdseg.core.networks.normalisation import BatchNorm
 
 
@@ -28,9 +31,7 @@ class UNet(nn.Module):
         widths: Sequence[int] = (16, 16, 32, 32, 64),
     ) -> None:
         super().__init__()
-        check_counts(in_channels=in_channels, classes=classes)
-        check_kernel(dims, 3)
-        check_levels(widths=widths)
+        check_unet(in_channels, classes, dims, widths)
         self.in_channels, self.dims = in_channels, dims
         convolution = nn.Conv2d if dims == 2 else nn.Conv3d
         transposed = nn.ConvTranspose2d if dims == 2 else nn.ConvTranspose3d

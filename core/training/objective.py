@@ -181,8 +181,7 @@ class Objective(nn.Module):
 
 
 def _has_prior(sample: Sample) -> bool:
-    parts = (part for prior in sample.priors.values() for part in prior.parts)
-    return not all(isinstance(part, Points) for part in parts)
+    return not all(isinstance(part, Points) for part in sample.parts)
 
 
 def _lacking(sample: Sample) -> float:

@@ -14,7 +14,7 @@ from pdseg.data_scripts.annotations.classes import find_class
 from pdseg.data_scripts.drawing import bounds, fill, trace
 from pdseg.data_scripts.grid import Floats, Window, split
 from pdseg.data_scripts.layers import Stack
-from pdseg.data_scripts.reading import UnreadableError, size_text
+from pdseg.data_scripts.reading import UnreadableError, pixel_text, size_text
 from pdseg.data_scripts.tables import is_blank
 
 _SLACK = 0.02  # pixels by which a box's rounded coordinates may pass an edge
@@ -106,7 +106,7 @@ def place(
     valid = stack.sample(pixels)[1]
     if (lost := _first_without(owners[valid], len(drawn))) is not None:
         pixel = pixels[owners == lost][0].tolist()
-        raise refuse(drawn[lost], f"{stack.lacking(pixel)} has no data at {_text(pixel)}")
+        raise refuse(drawn[lost], f"{stack.lacking(pixel)} has no data at {pixel_text(pixel)}")
 
     pixels, owners = pixels[valid], owners[valid]
     labels = np.array([numbers[shape.label] for shape in drawn], np.uint8)[owners]
@@ -120,7 +120,7 @@ def place(
         other = drawn[owners[winner]]
         raise refuse(
             drawn[lost],
-            f"labels {_text(pixels[winner].tolist())} as {drawn[lost].label!r}, "
+            f"labels {pixel_text(pixels[winner].tolist())} as {drawn[lost].label!r}, "
             f"but {other.where} labels it as {other.label!r}",
         )
     placed = [shape for shape in shapes if shape.kind != "nothing"]
@@ -198,11 +198,7 @@ def _outside(points: Sequence[Shape], positions: Floats, stack: Stack) -> str:
     fits = grid.contains(swapped)
     hint = "; are x and y swapped?" if fits.sum() > inside.sum() or fits[inside.argmin()] else ""
     at = [math.floor(value) if abs(value) < 1e9 else "?" for value in first]
-    return f"the point at {_text(at)} lies outside {_extent(stack)}{others}{hint}"
-
-
-def _text(pixel: Sequence[object]) -> str:
-    return ", ".join(f"{axis}={at}" for axis, at in zip("xyz", pixel[::-1], strict=False))
+    return f"the point at {pixel_text(at)} lies outside {_extent(stack)}{others}{hint}"
 
 
 def _extent(stack: Stack) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdseg.core.assessment import Assessment, Estimate
+from pdseg.data_scripts.areas import amount_text
 from pdseg.data_scripts.reading import listed
 from pdseg.experiments.assess.sample import Labelled
 from pdseg.experiments.assess.strata import Strata
@@ -57,7 +58,7 @@ def as_text(found: dict[str, Any]) -> str:
         for name, each in zip(names, classes, strict=True)
     ]
     areas = [
-        [name, _size(each["mapped_area"]), _range(each["area"]), _percent(each["share"])]
+        [name, amount_text(each["mapped_area"]), _range(each["area"]), _percent(each["share"])]
         for name, each in zip(names, classes, strict=True)
     ]
     parts = [
@@ -91,12 +92,9 @@ def _plain(estimate: Estimate | None) -> dict[str, float | None] | None:
     return None if estimate is None else asdict(estimate)
 
 
-def _size(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
-
-
 def _range(estimate: dict[str, float]) -> str:
-    return f"{_size(estimate['value'])} ({_size(estimate['lower'])} to {_size(estimate['upper'])})"
+    value, lower, upper = (amount_text(estimate[key]) for key in ("value", "lower", "upper"))
+    return f"{value} ({lower} to {upper})"
 
 
 def _percent(estimate: dict[str, float] | None) -> str:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from pdseg.core.assessment import Counts, Floats, allocate
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations.classes import BACKGROUND, identity
-from pdseg.data_scripts.grid import Window
+from pdseg.data_scripts.areas import pixel_sizes, usual_unit
+from pdseg.data_scripts.grid import Window, shape_of
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.masks import Codes, open_on
 from pdseg.data_scripts.reading import StrPath, UnreadableError, reading
@@ -114,20 +115,18 @@ class Strata:
             yield window, tile
 
     def _measure(self) -> tuple[str, float | None]:
-        """The unit of size, and a pixel's size in it unless the map tells."""
+        """The unit of size, and a pixel's size in it unless `pixel_sizes` tells."""
         grid = self.grid
-        if grid.crs and grid.transform:
-            return "km²", None
+        if unit := usual_unit(grid):
+            return unit, None
         if grid.spacing is None or grid.unit is None:
             return "pixels" if grid.ndim == 2 else "voxels", 1.0
-        if grid.ndim == 2:
-            return f"{grid.unit.replace('u', 'µ')}²", float(np.prod(grid.spacing))
-        return ("µm³", grid.voxel_um3) if grid.unit in ("um", "nm") else ("mL", grid.voxel_ml)
+        return f"{grid.unit.replace('u', 'µ')}²", float(np.prod(grid.spacing))
 
     def _areas(self, window: Window) -> Floats:
         if self._pixel is None:
-            return self.grid.pixel_km2(window)
-        return np.broadcast_to(self._pixel, [part.stop - part.start for part in window])
+            return pixel_sizes(self.grid, self.unit, window)
+        return np.broadcast_to(self._pixel, shape_of(window))
 
 
 def _sums(tile: NDArray[np.uint8], areas: Floats) -> Floats:

@@ -72,7 +72,7 @@ class Masks:
         count = len(scenes)
         if count < 2:
             raise InputError("the data set has one image; give some to train on and some to test")
-        own = getattr(scenes, "training", None) or int(TRAINING_SHARE * count)
+        own = scenes.training or int(TRAINING_SHARE * count)
         training = own if self.training is None else self.training
         if not 0 < training < count:
             raise InputError(

@@ -11,7 +11,7 @@ import torch
 from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
-from pdseg.core.problem import UNLABELLED, Lazy, Sample, extent
+from pdseg.core.problem import UNLABELLED, Lazy, Sample, extent, some
 from pdseg.data_scripts.grid import Grid, Window, shape_of
 from pdseg.data_scripts.layers import Values
 from pdseg.data_scripts.rasters.base import Mask
@@ -22,7 +22,7 @@ from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.lattice import Draw, Lattice, frame
 from pdseg.experiments.segment.marks import Marks, in_boxes
-from pdseg.experiments.segment.priors import is_area, spatial
+from pdseg.experiments.segment.priors import is_area, name_of, spatial
 from pdseg.experiments.sources import Source
 from pdseg.experiments.sources.files import Files
 
@@ -67,9 +67,7 @@ class User:
             return self._case(files, *pairs[place], config)[0] if place else first
 
         problem = Lazy(len(pairs), lambda place: case(place).sample)
-        shown = min(len(pairs), 3)
-        tests = [case(place * len(pairs) // shown) for place in range(shown)]
-        return Job(problem, tests, story, fitting=fitting)
+        return Job(problem, some(Lazy(len(pairs), case), 3), story, fitting=fitting)
 
     def _case(
         self, files: Files, image: Image, marks: Marks, config: RunConfig
@@ -139,14 +137,13 @@ class User:
                     "pixels that are trained on; see that it lies --within the study area"
                 )
             labels[(labels == index) & ~allowed] = UNLABELLED  # an outline that just passes it
-            end = f"_{index}" if index > 1 else ""
-            tree[f"box{end}"] = entry | {"class": index}
+            tree[name_of("box", index)] = entry | {"class": index}
             if index not in bounded:
                 # Boxes of several classes may lie on each other, and must all find room.
                 least = self.lower * share / len(boxes)
                 marked = int(((labels == index) & inside).sum()) / int(inside.sum())
                 ends = {"lower": least, "upper": max(self.upper * share, marked)}
-                tree[f"box_area{end}"] = {"set": self.box_area, "class": index, **ends}
+                tree[name_of("box_area", index)] = {"set": self.box_area, "class": index, **ends}
         return sample_of(scene, labels, tree, inside)
 
 

@@ -51,10 +51,9 @@ def annotate(axes: Axes, sample: Sample) -> None:
         y, x = np.unravel_index(where, sample.valid.shape)
         colours = ["red" if each == 1 else "white" for each in classes]
         axes.scatter(x, y, 16, colours, edgecolors="black", linewidths=0.5)
-    for prior in sample.priors.values():
-        for box in (part for part in prior.parts if isinstance(part, Box)):
-            corner, size = (box.x0 - 0.5, box.y0 - 0.5), (box.x1 - box.x0, box.y1 - box.y0)
-            axes.add_patch(Rectangle(corner, *size, fill=False, edgecolor="red"))
+    for box in (part for part in sample.parts if isinstance(part, Box)):
+        corner, size = (box.x0 - 0.5, box.y0 - 0.5), (box.x1 - box.x0, box.y1 - box.y0)
+        axes.add_patch(Rectangle(corner, *size, fill=False, edgecolor="red"))
 
 
 def overlay(axes: Axes, picture: Picture, mask: Picture, title: str) -> None:

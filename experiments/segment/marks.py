@@ -12,7 +12,7 @@ from pdseg.data_scripts.annotations import Annotations, parse_box, read_annotati
 from pdseg.data_scripts.annotations.classes import BACKGROUND
 from pdseg.data_scripts.grid import Grid, Window
 from pdseg.data_scripts.layers import Stack
-from pdseg.data_scripts.reading import listed
+from pdseg.data_scripts.reading import listed, pixel_text
 
 SLACK = 2  # pixels by which an outline may pass its own box
 
@@ -80,7 +80,7 @@ def read_marks(
         windows = [*marks[0].boxes.get(1, ()), *(parse_box(box, stacks[0]) for box in boxes)]
         marks = [Marks(marks[0].pixels, marks[0].labels, {1: windows})]
         if len(stray := _outside(marks[0])):
-            at = ", ".join(f"{axis}={i}" for axis, i in zip("xyz", stray[0][::-1], strict=False))
+            at = pixel_text(stray[0])
             raise InputError(f"{listed(points)}: the object is marked at {at}, outside --box")
     elif any(each.boxes for each in marks) and any(len(_outside(each)) for each in marks):
         marks = [_centres(each, stack) for each, stack in zip(marks, stacks, strict=True)]

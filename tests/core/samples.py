@@ -4,6 +4,7 @@ import torch
 
 from pdseg import networks, sets
 from pdseg.core.features import Standardised
+from pdseg.core.metrics import agreement
 from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED, Sample
 from pdseg.core.training.enforcement import Distance
@@ -37,3 +38,8 @@ def trainer_for(
     objective = Objective(stages, steps, enforcement or Distance(), schedule or Constant(0.1))
     optimizer = torch.optim.Adam(model.parameters(), lr)
     return Trainer(model, samples, objective, optimizer, DECAYS["cosine"], **options)
+
+
+def overlap(predicted, true):
+    """IoU and Dice of two boolean masks."""
+    return agreement(int((predicted & true).sum()), int((predicted | true).sum()))

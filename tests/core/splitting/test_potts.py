@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from pdseg.core.errors import InputError
-from pdseg.core.metrics import overlap
 from pdseg.core.smoothing import gaussian
 from pdseg.core.splitting.chan_vese import DoubleWell, ThresholdDynamics
 from pdseg.core.splitting.potts import (
@@ -15,6 +14,7 @@ from pdseg.core.splitting.potts import (
     periodic_convolution,
     threshold_logit,
 )
+from tests.core.samples import overlap
 
 SOLVERS = [DoubleWell, ThresholdDynamics]
 

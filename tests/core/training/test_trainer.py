@@ -8,13 +8,13 @@ import torch.nn.functional as F
 
 from pdseg import networks, sets
 from pdseg.core.features import Standardised
-from pdseg.core.metrics import distances, overlap
+from pdseg.core.metrics import distances
 from pdseg.core.model import Model
 from pdseg.core.training.enforcement import Distance
 from pdseg.core.training.objective import Objective, Stage
 from pdseg.core.training.schedules import DECAYS, Automatic, Constant
 from pdseg.core.training.trainer import DivergedError, Trainer
-from tests.core.samples import disc, trainer_for
+from tests.core.samples import disc, overlap, trainer_for
 
 RECIPE = [
     Stage(1, points=1, background=1, noise=0.3),
