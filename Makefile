@@ -23,16 +23,15 @@ lint: .venv/dev.stamp
 wheel-check: .venv/dev.stamp
 	bash .ci/wheel-check
 
+# ONLY names some of the modules, as in `make bench ONLY="sets files"`.
 bench: .venv/dev.stamp
-	for name in networks projections training potts files sweeps; do \
-		$(BIN)/python -m benchmarks.$$name || exit; \
-	done
-	$(BIN)/python -m benchmarks.segment large
+	$(call benchmarks,speed)
 
 bench-quality: .venv/dev.stamp
-	for name in scenes enforcement segment suggestions assessment resume; do \
-		$(BIN)/python -m benchmarks.$$name || exit; \
-	done
+	$(call benchmarks,quality)
+
+benchmarks = for name in $(or $(ONLY),$(basename $(notdir $(sort $(wildcard benchmarks/$1/[a-z]*.py))))); \
+	do $(BIN)/python -m benchmarks.$1.$$name || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

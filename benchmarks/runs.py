@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from pdseg.experiments.components import completed
-from pdseg.experiments.compose import compose
+from pdseg.experiments.config.components import completed
+from pdseg.experiments.config.compose import compose
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.run import execute
 from pdseg.experiments.setup import set_up
@@ -32,12 +32,3 @@ def metrics_of(experiment, *overrides):
     setup, start = setup_of(experiment, "log_every=100000", *overrides), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         return execute(setup, Path(folder)) | {"cpu_seconds": time.process_time() - start}
-
-
-def print_row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def print_header(*titles):
-    print_row(*titles)
-    print("|" + "---|" * len(titles))

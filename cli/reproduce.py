@@ -12,9 +12,9 @@ from pdseg.cli.sweep import Jobs, Scheduler, work_through
 from pdseg.core.errors import InputError, PdsegError, unknown
 
 if TYPE_CHECKING:
-    from pdseg.experiments.comparison import Result
     from pdseg.experiments.reproduce.study import Study
     from pdseg.experiments.sources import Source
+    from pdseg.experiments.sweeps.comparison import Result
 
 
 def reproduce(
@@ -40,9 +40,9 @@ def reproduce(
 
     Repeating it finishes what is missing.
     """
-    from pdseg.experiments import comparison_report
-    from pdseg.experiments.compose import parse
+    from pdseg.experiments.config.compose import parse
     from pdseg.experiments.reproduce import report
+    from pdseg.experiments.sweeps import report as comparison_report
 
     words = arguments or []
     given = {each.key_or_group: each for each in parse([word for word in words if "=" in word])}
@@ -101,7 +101,7 @@ def _run(
 ) -> None:
     from pdseg.experiments import run_folder
     from pdseg.experiments.reproduce.study import runnable
-    from pdseg.experiments.sweep import engine_for
+    from pdseg.experiments.sweeps.dispatch import engine_for
 
     sources: dict[str, Source] = {}
     runs = [run for study in studies for run in runnable(study, sources)]

@@ -10,7 +10,7 @@ from pdseg.cli.options import ConfigFolders, Overrides, Trusted
 from pdseg.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pdseg.experiments.schema import RunConfig
+    from pdseg.experiments.config.schema import RunConfig
 
 
 def run(
@@ -29,11 +29,11 @@ def run(
 
     For example: pdseg run hyperspectral dataset=ottawa network=resnet seed=1
     """
-    from pdseg.experiments.compose import compose, to_yaml
+    from pdseg.experiments.config.compose import compose, to_yaml
 
     config = compose(experiment, overrides or [], config_dir or [], trust or [])
     if show_config:
-        from pdseg.experiments.components import completed
+        from pdseg.experiments.config.components import completed
 
         typer.echo(to_yaml(completed(config)), nl=False)
     else:
@@ -46,7 +46,7 @@ def resume(
 ) -> None:
     """Continue a run that was stopped or killed, from its last checkpoint."""
     from pdseg.experiments import run_folder
-    from pdseg.experiments.compose import check_trusted
+    from pdseg.experiments.config.compose import check_trusted
 
     config = run_folder.read_config(folder)
     if run_folder.is_finished(folder):
@@ -64,7 +64,7 @@ def resume(
 def _train(config: "RunConfig", folder: Path | None) -> None:
     from pdseg.cli.progress import training_progress
     from pdseg.experiments import run_folder
-    from pdseg.experiments.components import completed
+    from pdseg.experiments.config.components import completed
     from pdseg.experiments.loading import load_source
     from pdseg.experiments.run import execute
     from pdseg.experiments.setup import device_of, set_up

@@ -12,10 +12,10 @@ from pdseg.cli.options import ConfigFolders, Overrides, Trusted
 from pdseg.core.errors import PdsegError
 
 if TYPE_CHECKING:
-    from pdseg.experiments.comparison import Result
-    from pdseg.experiments.engines import Engine
     from pdseg.experiments.sources import Source
-    from pdseg.experiments.sweep_plan import Plan, Run
+    from pdseg.experiments.sweeps.comparison import Result
+    from pdseg.experiments.sweeps.engines import Engine
+    from pdseg.experiments.sweeps.plan import Plan, Run
 
 MOST_ROWS = 100  # of the table in the terminal
 
@@ -49,15 +49,16 @@ def sweep(
 
     For example: pdseg sweep hyperspectral network=pixel,resnet 'seed=range(5)'
     """
-    from pdseg.experiments import sweep_grid
+    from pdseg.experiments.sweeps import grid as sweep_grid
 
     overrides, folders = overrides or [], config_dir or []
     if "=" in experiment and not Path(experiment).is_file():
         experiment, overrides = "default", [experiment, *overrides]
     grid = sweep_grid.expand(experiment, overrides, folders)
 
-    from pdseg.experiments import comparison_report, sweep_plan
-    from pdseg.experiments.sweep import engine_for
+    from pdseg.experiments.sweeps import plan as sweep_plan
+    from pdseg.experiments.sweeps import report as comparison_report
+    from pdseg.experiments.sweeps.dispatch import engine_for
 
     plan = sweep_plan.plan(Path(experiment).stem, sweep_plan.configs_of(grid, folders, trust or []))
     comparison_report.check_ours(plan.folder, comparison_report.SWEEP)
@@ -78,7 +79,9 @@ def report(
     ] = None,
 ) -> None:
     """Compare runs by the keys in which they differ: a table, plots and summary.csv."""
-    from pdseg.experiments import comparison, comparison_report, run_folder
+    from pdseg.experiments import run_folder
+    from pdseg.experiments.sweeps import comparison
+    from pdseg.experiments.sweeps import report as comparison_report
 
     results, skipped = comparison.gather(folders)
     for reason in skipped:
@@ -98,7 +101,7 @@ def report(
 def _checked(plan: "Plan", here: bool) -> dict[str, "Source"]:
     from rich.console import Console
 
-    from pdseg.experiments import sweep_plan
+    from pdseg.experiments.sweeps import plan as sweep_plan
 
     with download_progress() as progress:
         sources = sweep_plan.load_sources(plan.missing, progress)
@@ -108,7 +111,7 @@ def _checked(plan: "Plan", here: bool) -> dict[str, "Source"]:
 
 
 def _announce(plan: "Plan", listed: bool) -> None:
-    from pdseg.experiments.comparison import describe
+    from pdseg.experiments.sweeps.comparison import describe
 
     for run in plan.runs if listed else []:
         state = "done" if run.finished else "to run"
@@ -123,7 +126,8 @@ def _announce(plan: "Plan", listed: bool) -> None:
 
 
 def _run(plan: "Plan", sources: dict[str, "Source"], engine: "Engine") -> None:
-    from pdseg.experiments import comparison_report, run_folder
+    from pdseg.experiments import run_folder
+    from pdseg.experiments.sweeps import report as comparison_report
 
     def conclude(results: list["Result"]) -> None:
         comparison_report.write_comparison(
@@ -147,8 +151,8 @@ def work_through(
     """
     from pdseg.cli.progress import bar
     from pdseg.experiments.checkpoints import stop_requests
-    from pdseg.experiments.comparison import describe, printable
-    from pdseg.experiments.sweep import results_before, run_missing
+    from pdseg.experiments.sweeps.comparison import describe, printable
+    from pdseg.experiments.sweeps.dispatch import results_before, run_missing
 
     results, bars = results_before(runs), bar()
     task = bars.add_task("", total=len(runs), completed=sum(run.finished for run in runs))
@@ -180,7 +184,7 @@ def work_through(
 
 
 def _show(results: Sequence["Result"], folder: Path) -> None:
-    from pdseg.experiments import comparison
+    from pdseg.experiments.sweeps import comparison
 
     rows = comparison.table(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

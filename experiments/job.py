@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pdseg.core.problem import UNLABELLED, Problem, Sample
 from pdseg.data_scripts.scene import Scene
-from pdseg.experiments.constraints import build_constraints
+from pdseg.experiments.config.constraints import build_constraints
 
 
 @dataclass(frozen=True)

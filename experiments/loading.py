@@ -6,8 +6,8 @@ from pdseg.core.errors import InputError, unknown
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.download import Progress
 from pdseg.data_scripts.scene import Collection
-from pdseg.experiments.components import construct
-from pdseg.experiments.schema import Component
+from pdseg.experiments.config.components import construct
+from pdseg.experiments.config.schema import Component
 from pdseg.experiments.sources import Source
 
 

@@ -15,9 +15,9 @@ from pdseg.core.errors import InputError
 from pdseg.core.model import Model
 from pdseg.core.networks import SpectralSlice
 from pdseg.data_scripts.atomic import atomic_write
-from pdseg.experiments.components import construct, construct_own
+from pdseg.experiments.config.components import construct, construct_own
+from pdseg.experiments.config.schema import Component, Count, Section
 from pdseg.experiments.run_folder import FORMAT_VERSION, WEIGHTS, check_version
-from pdseg.experiments.schema import Component, Count, Section
 
 
 class Description(Section):

@@ -14,9 +14,9 @@ from pdseg.data_scripts.grid import Grid
 from pdseg.data_scripts.masks import PALETTE, coded
 from pdseg.data_scripts.scene import NODATA, Scene
 from pdseg.experiments import pages
-from pdseg.experiments.compose import to_yaml
+from pdseg.experiments.config.compose import to_yaml
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
 MOST_CLICKS = 1000  # more labelled pixels than these are not drawn one by one

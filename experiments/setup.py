@@ -13,10 +13,10 @@ from pdseg.core.training.objective import Objective, Stage
 from pdseg.core.training.trainer import Trainer
 from pdseg.data_scripts.scene import Scene
 from pdseg.experiments.baselines import Baseline
-from pdseg.experiments.components import blaming, construct, import_network
+from pdseg.experiments.config.components import blaming, construct, import_network
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Job
 from pdseg.experiments.models import Description, build_model
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
 FITTED = 16  # how many samples the features take their statistics from

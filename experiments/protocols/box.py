@@ -11,9 +11,9 @@ from pdseg.core.errors import InputError
 from pdseg.core.guesses.view import box_of
 from pdseg.core.problem import UNLABELLED
 from pdseg.data_scripts.scene import Scene
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job, sample_of
 from pdseg.experiments.protocols import SIMULATED, filled
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
 

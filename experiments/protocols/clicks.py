@@ -9,9 +9,9 @@ import torch
 from pdseg.core.checks import check_at_least, check_order
 from pdseg.core.problem import UNLABELLED
 from pdseg.data_scripts.scene import NODATA
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job, sample_of
 from pdseg.experiments.protocols import draw_pixels, filled
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
 

@@ -11,9 +11,9 @@ from pdseg.core.checks import check_at_least, check_order
 from pdseg.core.errors import InputError
 from pdseg.core.problem import UNLABELLED, Lazy, Sample
 from pdseg.data_scripts.scene import NODATA, Scene
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job, sample_of
 from pdseg.experiments.protocols import draw_pixels, filled
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.sources import Source
 
 TRAINING = 0.75  # the share of the frames that train, in a data set with no split of its own

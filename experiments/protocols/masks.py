@@ -12,9 +12,9 @@ from pdseg.core.errors import InputError
 from pdseg.core.features.unit import Unit
 from pdseg.core.problem import UNLABELLED, Lazy, Sample, some
 from pdseg.data_scripts.scene import NODATA, Collection, Scene
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job, sample_of
 from pdseg.experiments.protocols import filled
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import FITTED
 from pdseg.experiments.sources import Source
 

@@ -17,8 +17,8 @@ from pdseg.data_scripts.layers import Values
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import UnreadableError, listed, size_text
 from pdseg.data_scripts.scene import Scene
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job, sample_of
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.lattice import Draw, Lattice, frame
 from pdseg.experiments.segment.marks import Marks, in_boxes

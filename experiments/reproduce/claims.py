@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from pdseg.experiments.comparison import Result, Value
 from pdseg.experiments.reproduce.study import MISSING_ROWS, Study, data_label
 from pdseg.experiments.reproduce.tables import title_of
+from pdseg.experiments.sweeps.comparison import Result, Value
 
 HELD, FAILED, UNTESTED = "held", "did not hold", "not tested"
 SIMILAR = 0.02  # scores that differ by less count as the same

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from pdseg.core.networks.two_phase import TwoPhase
 from pdseg.core.problem import some
-from pdseg.experiments.comparison import Value
 from pdseg.experiments.reproduce import drawing
 from pdseg.experiments.reproduce.drawing import panels, show
 from pdseg.experiments.reproduce.study import MISSING_ROWS, Study, data_label
 from pdseg.experiments.reproduce.views import Map, View, views
+from pdseg.experiments.sweeps.comparison import Value
 
 Figures = Iterator[tuple[str, Figure]]
 

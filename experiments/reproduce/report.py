@@ -9,12 +9,13 @@ from typing import Any
 import pdseg
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.atomic import atomic_write
-from pdseg.experiments import comparison_report, pages, run_folder
-from pdseg.experiments.comparison import printable
+from pdseg.experiments import pages, run_folder
 from pdseg.experiments.reproduce.claims import CLAIMS
 from pdseg.experiments.reproduce.sections import SECTIONS
 from pdseg.experiments.reproduce.study import STAND_INS, Study
 from pdseg.experiments.reproduce.tables import Table, tables
+from pdseg.experiments.sweeps import report as comparison_report
+from pdseg.experiments.sweeps.comparison import printable
 
 MARK = ".pdseg-reproduce"
 MARKDOWN = "results.md"

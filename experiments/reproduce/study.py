@@ -7,13 +7,13 @@ from pathlib import Path
 from pdseg.core.errors import InputError, PdsegError
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.download import Progress
-from pdseg.experiments import sweep_plan
-from pdseg.experiments.comparison import Result, Value, read_result
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.setup import set_up
 from pdseg.experiments.sources import Source
-from pdseg.experiments.sweep_grid import expand
-from pdseg.experiments.sweep_plan import Run, data_key
+from pdseg.experiments.sweeps import plan as sweep_plan
+from pdseg.experiments.sweeps.comparison import Result, Value, read_result
+from pdseg.experiments.sweeps.grid import expand
+from pdseg.experiments.sweeps.plan import Run, data_key
 
 STAND_INS = {"hermiston": "farmland", "arizona": "basin"}
 """What takes the place of a data set that cannot be had."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from pdseg.experiments import comparison
-from pdseg.experiments.comparison import ABSENT, MEASURES, Result, Value
 from pdseg.experiments.reproduce.study import MISSING_ROWS, Study, data_label
+from pdseg.experiments.sweeps import comparison
+from pdseg.experiments.sweeps.comparison import ABSENT, MEASURES, Result, Value
 
 Table = list[list[str]]
 

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from pdseg.core.model import Model
 from pdseg.core.problem import Sample, some
 from pdseg.experiments import run_folder, scoring
-from pdseg.experiments.comparison import Result, Value
-from pdseg.experiments.components import construct
+from pdseg.experiments.config.components import construct
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.models import load_model
 from pdseg.experiments.reproduce.study import Study
 from pdseg.experiments.results import SHOWN
 from pdseg.experiments.run_report import Picture, pictures
-from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.sweeps.comparison import Result, Value
 
 
 @dataclass(frozen=True)

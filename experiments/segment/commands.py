@@ -24,9 +24,8 @@ from pdseg.data_scripts.areas import Areas
 from pdseg.data_scripts.layers import Band
 from pdseg.data_scripts.tables import as_cell
 from pdseg.experiments import run_folder
-from pdseg.experiments.components import blaming, import_network
-from pdseg.experiments.compose import check_trusted
-from pdseg.experiments.engine_dask import DaskEngine
+from pdseg.experiments.config.components import blaming, import_network
+from pdseg.experiments.config.compose import check_trusted
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.models import Description, load_description, load_model
 from pdseg.experiments.run import Watch, execute
@@ -37,6 +36,7 @@ from pdseg.experiments.segment.recipe import Request, choose, parse_spacing
 from pdseg.experiments.segment.tiles import Tiling, check_training_memory
 from pdseg.experiments.setup import device_of, set_up
 from pdseg.experiments.sources.files import Files
+from pdseg.experiments.sweeps.engine_dask import DaskEngine
 
 AREAS = "areas.csv"
 

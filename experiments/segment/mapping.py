@@ -21,10 +21,10 @@ from pdseg.data_scripts.masks import coded, mask_writer, probability_writer
 from pdseg.data_scripts.outputs import Kind, check_output
 from pdseg.data_scripts.reading import suffix_of
 from pdseg.data_scripts.scene import NODATA
-from pdseg.experiments.engines import Engine, outcomes
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.lattice import frame
 from pdseg.experiments.segment.tiles import Tile, Tiling, check_memory
+from pdseg.experiments.sweeps.engines import Engine, outcomes
 
 Boxes = Mapping[int, Sequence[Window]]
 Mapped = tuple[NDArray[np.uint8], NDArray[np.float32] | None]

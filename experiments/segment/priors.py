@@ -8,8 +8,8 @@ from typing import Any
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations import find_class
-from pdseg.experiments.components import blaming
-from pdseg.experiments.compose import read_yaml
+from pdseg.experiments.config.components import blaming
+from pdseg.experiments.config.compose import read_yaml
 from pdseg.experiments.segment.images import Image
 
 Tree = dict[str, Any]

@@ -13,10 +13,10 @@ from pdseg.core.errors import InputError, unknown
 from pdseg.core.features import backbone
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.reading import listed, size_text, split_part
-from pdseg.experiments.components import completed
-from pdseg.experiments.compose import compose, parse
+from pdseg.experiments.config.components import completed
+from pdseg.experiments.config.compose import compose, parse
+from pdseg.experiments.config.schema import Component, RunConfig
 from pdseg.experiments.protocols import SIMULATED
-from pdseg.experiments.schema import Component, RunConfig
 from pdseg.experiments.segment import priors
 from pdseg.experiments.segment.marks import Marks
 from pdseg.experiments.segment.priors import Tree

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from pdseg.experiments.components import completed
-from pdseg.experiments.compose import compose
+from pdseg.experiments.config.components import completed
+from pdseg.experiments.config.compose import compose
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.scoring import area_bounds
 from pdseg.experiments.setup import set_up

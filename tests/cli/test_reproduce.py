@@ -10,7 +10,7 @@ QUICK = ("preset=smoke", "seed=0", "steps=5", "-o", "out")
 
 @pytest.fixture(autouse=True)
 def _inline(monkeypatch):
-    monkeypatch.setattr("pdseg.experiments.sweep.LocalEngine", InlineEngine)
+    monkeypatch.setattr("pdseg.experiments.sweeps.dispatch.LocalEngine", InlineEngine)
 
 
 def report(figures):

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from pdseg import load_model
 from pdseg.core.errors import InputError
 from pdseg.data_scripts import catalogue
-from pdseg.experiments.compose import options
+from pdseg.experiments.config.compose import options
 
 QUICK = ("run", "hyperspectral", "steps=3", "features=standardised")
 

@@ -19,7 +19,7 @@ SWEEP = ("sweep", "hyperspectral", *TINY)
 
 @pytest.fixture(autouse=True)
 def _inline(monkeypatch):
-    monkeypatch.setattr("pdseg.experiments.sweep.LocalEngine", InlineEngine)
+    monkeypatch.setattr("pdseg.experiments.sweeps.dispatch.LocalEngine", InlineEngine)
 
 
 def test_the_default_sweep(pdseg):
@@ -92,7 +92,7 @@ def test_a_folder_given_by_a_relative_path_reaches_a_worker_without_our_disk(pds
     write_pairs("pairs")
     command = ("potts1", "dataset=folder", "dataset.path=pairs", "network=pixel", "steps=2")
     assert pdseg("run", *command, "output_dir=single").status == 0
-    monkeypatch.setattr("pdseg.experiments.sweep.LocalEngine", FarEngine)
+    monkeypatch.setattr("pdseg.experiments.sweeps.dispatch.LocalEngine", FarEngine)
     assert pdseg("sweep", *command, "output_dir=far").status == 0
     assert Path("far/seed-0/results.h5").read_bytes() == Path("single/results.h5").read_bytes()
 

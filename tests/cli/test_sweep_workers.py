@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from pdseg.experiments.checkpoints import load_checkpoint
-from pdseg.experiments.engines import Share, shares
+from pdseg.experiments.sweeps.engines import Share, shares
 from tests.cli.sweeping import FAULTY, TINY, InlineEngine, summary_of
 from tests.experiments.outcome import outcome_of
 
@@ -94,7 +94,7 @@ def test_ctrl_c_saves_the_running_runs(pdseg, monkeypatch):
     assert (caller.returncode, b"stopped; 2 of 2 runs are missing" in message) == (1, True)
     assert 0 < load_checkpoint(events.parent)["trainer"]["done"] < 60
     assert [row["status"] for row in summary_of("out")] == ["unfinished"] * 2
-    monkeypatch.setattr("pdseg.experiments.sweep.LocalEngine", InlineEngine)
+    monkeypatch.setattr("pdseg.experiments.sweeps.dispatch.LocalEngine", InlineEngine)
     assert pdseg(*command).status == pdseg(*command, "output_dir=whole").status == 0
     assert outcome_of(Path("out/seed-0")) == outcome_of(Path("whole/seed-0"))
 

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from pdseg.experiments.comparison import Result
 from pdseg.experiments.reproduce.claims import CLAIMS
 from pdseg.experiments.reproduce.sections import SECTIONS
 from pdseg.experiments.reproduce.study import MISSING_ROWS, Study
-from pdseg.experiments.sweep_grid import expand
+from pdseg.experiments.sweeps.comparison import Result
+from pdseg.experiments.sweeps.grid import expand
 
 CLAIM = {claim.name: claim for claim in CLAIMS}
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pdseg.experiments import comparison
-from pdseg.experiments.comparison import Result
-from pdseg.experiments.comparison_plots import plot
-from pdseg.experiments.comparison_report import SWEEP, summary, write_comparison
+from pdseg.experiments.sweeps import comparison
+from pdseg.experiments.sweeps.comparison import Result
+from pdseg.experiments.sweeps.plots import plot
+from pdseg.experiments.sweeps.report import SWEEP, summary, write_comparison
 
 
 def result(values, status="done", error="", **measures):

@@ -1,7 +1,7 @@
 import pytest
 
 from pdseg.core.errors import InputError
-from pdseg.experiments.compose import compose
+from pdseg.experiments.config.compose import compose
 
 HEAD = "# @package _global_\ndefaults: [hyperspectral, _self_]\n"
 

@@ -8,7 +8,7 @@ import yaml
 
 from pdseg.core import sets
 from pdseg.core.errors import InputError
-from pdseg.experiments.constraints import build_constraints, kinds
+from pdseg.experiments.config.constraints import build_constraints, kinds
 
 SHAPE = (20, 50)
 LABELS = torch.full(SHAPE, -1)

@@ -17,8 +17,8 @@ from pdseg import load_model
 from pdseg.cli.main import main
 from pdseg.core.errors import InputError
 from pdseg.experiments import run_folder
-from pdseg.experiments.comparison import gather
-from pdseg.experiments.components import completed
+from pdseg.experiments.config.components import completed
+from pdseg.experiments.sweeps.comparison import gather
 
 STORED = Path(__file__).parent / "format_1"
 

@@ -6,8 +6,8 @@ import torch
 from PIL import Image
 
 from pdseg.core.errors import InputError
-from pdseg.experiments.components import completed, construct
-from pdseg.experiments.compose import compose
+from pdseg.experiments.config.components import completed, construct
+from pdseg.experiments.config.compose import compose
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.run import execute
 from pdseg.experiments.setup import set_up

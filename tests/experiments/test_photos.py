@@ -10,15 +10,15 @@ from PIL import Image
 from pdseg.core.errors import InputError
 from pdseg.core.problem import UNLABELLED, extent
 from pdseg.data_scripts import catalogue
-from pdseg.experiments.components import completed
-from pdseg.experiments.compose import compose
+from pdseg.experiments.config.components import completed
+from pdseg.experiments.config.compose import compose
 from pdseg.experiments.job import sample_of
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.models import load_model
 from pdseg.experiments.run import execute
 from pdseg.experiments.setup import set_up
 from pdseg.experiments.sources import Source
-from pdseg.experiments.sweep_grid import expand
+from pdseg.experiments.sweeps.grid import expand
 from tests.photos import ball, iou, save_tiny_dinov2
 
 composed = partial(compose, merged={})

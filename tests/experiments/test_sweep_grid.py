@@ -1,9 +1,9 @@
 import pytest
 
 from pdseg.core.errors import InputError
-from pdseg.experiments.compose import options
-from pdseg.experiments.sweep_grid import expand
-from pdseg.experiments.sweep_plan import configs_of
+from pdseg.experiments.config.compose import options
+from pdseg.experiments.sweeps.grid import expand
+from pdseg.experiments.sweeps.plan import configs_of
 
 MINE = """
 experiment: hyperspectral

@@ -71,7 +71,7 @@ def test_an_empty_set_error_crosses_processes():
 def test_selection_loads_no_compiler():
     code = """
 import sys, torch
-from pdseg.experiments.constraints import build_constraints
+from pdseg.experiments.config.constraints import build_constraints
 labels = torch.full((5, 5), -1)
 tree = {"points": {}, "area": {"lower": 0.2, "upper": 0.4}, "box": [0, 0, 4, 4]}
 build_constraints(tree, labels=labels, study_area=labels < 0, classes=2)

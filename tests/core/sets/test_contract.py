@@ -10,7 +10,7 @@ import torch
 
 from pdseg.core import sets
 from pdseg.core.sets.operators import Identity
-from pdseg.experiments.constraints import kinds
+from pdseg.experiments.config.constraints import kinds
 from tests.core.sets.cases import CASES, error, nearest
 
 pytestmark = [

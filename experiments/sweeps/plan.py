@@ -10,14 +10,14 @@ from pathlib import Path
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.download import Progress
 from pdseg.experiments import run_folder
-from pdseg.experiments.comparison import Value, describe, slug
-from pdseg.experiments.components import blaming, completed
-from pdseg.experiments.compose import GROUPS, compose
+from pdseg.experiments.config.components import blaming, completed
+from pdseg.experiments.config.compose import GROUPS, compose
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.loading import load_source
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import device_of, set_up
 from pdseg.experiments.sources import Source
-from pdseg.experiments.sweep_grid import Grid
+from pdseg.experiments.sweeps.comparison import Value, describe, slug
+from pdseg.experiments.sweeps.grid import Grid
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 Each takes the best of the same four values of α on one seed, and is then scored on three others.
 
-python -m benchmarks.enforcement
+python -m benchmarks.quality.enforcement
 """
 
 from statistics import fmean
 
-from benchmarks.runs import SCENES, metrics_of, print_header, print_row
+from benchmarks.runs import SCENES, metrics_of
+from benchmarks.timing import print_header, print_row
 
 METHODS = ("distance", "sum_of_distances", "size_penalty", "log_barrier")
 ALPHAS = dict.fromkeys(METHODS, (1, 10, 100, 1000))

@@ -1,6 +1,6 @@
 """Each reader and writer beside the bare library call, and a large scene's time and memory.
 
-python -m benchmarks.files [--only formats|annotations|scene] [--side 10000]
+python -m benchmarks.speed.files [--only formats|annotations|scene] [--side 10000]
 
 All the files are simulated noise. A bare read includes the conversion to float32.
 """
@@ -208,7 +208,7 @@ def scene(folder: Path, side: int) -> None:
             file.write(
                 rows[:, : side - top, :side], window=((top, min(top + 256, side)), (0, side))
             )
-    subprocess.run([sys.executable, "-m", "benchmarks.files", "--stream", path], check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.speed.files", "--stream", path], check=True)
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ import threadpoolctl
 from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.atomic import atomic_write
 from pdseg.experiments import run_folder
+from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.run import StoppedError, execute
-from pdseg.experiments.schema import RunConfig
 from pdseg.experiments.setup import set_up
 from pdseg.experiments.sources import Source
 

@@ -1,6 +1,6 @@
 """The IoU that ten more clicks gain, where a run suggests them and at random, on five real scenes.
 
-python -m benchmarks.suggestions [SEED ...]
+python -m benchmarks.quality.suggestions [SEED ...]
 
 The user is simulated: both kinds of click are labelled from the truth.
 """
@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.runs import SCENES, print_header, print_row, setup_of
+from benchmarks.runs import SCENES, setup_of
+from benchmarks.timing import print_header, print_row
 from pdseg.core.problem import UNLABELLED
 from pdseg.core.suggestions import suggest
 from pdseg.experiments import scoring

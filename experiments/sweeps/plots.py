@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pdseg.experiments.comparison import MEASURES, Result, Value, grouped, keys_of, spread
 from pdseg.experiments.pages import plain
+from pdseg.experiments.sweeps.comparison import MEASURES, Result, Value, grouped, keys_of, spread
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")

@@ -1,6 +1,6 @@
 """A sweep beside one `pdseg run` command a run, and the memory of a long sweep.
 
-python -m benchmarks.sweeps [--only speed|memory] [--runs 40] [--tiny-runs 1000]
+python -m benchmarks.speed.sweeps [--only speed|memory] [--runs 40] [--tiny-runs 1000]
 """
 
 import argparse

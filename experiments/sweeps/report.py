@@ -9,9 +9,10 @@ from urllib.parse import quote
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.atomic import atomic_write
-from pdseg.experiments import comparison, pages, run_folder
-from pdseg.experiments.comparison import ABSENT, MEASURES, Result
-from pdseg.experiments.comparison_plots import plot
+from pdseg.experiments import pages, run_folder
+from pdseg.experiments.sweeps import comparison
+from pdseg.experiments.sweeps.comparison import ABSENT, MEASURES, Result
+from pdseg.experiments.sweeps.plots import plot
 
 SUMMARY = "summary.csv"
 PLOTS = "plots"

@@ -1,13 +1,14 @@
 """What share of each experiment's default training steps goes into projections.
 
-python -m benchmarks.training [EXPERIMENT [KEY=VALUE ...]]
+python -m benchmarks.speed.training [EXPERIMENT [KEY=VALUE ...]]
 """
 
 import sys
 import time
 from unittest import mock
 
-from benchmarks.runs import SCENES, print_header, print_row, setup_of
+from benchmarks.runs import SCENES, setup_of
+from benchmarks.timing import print_header, print_row
 from pdseg.core.sets import ConstraintSet
 
 RUNS = [

@@ -1,6 +1,6 @@
 """Kills a run at random moments, resumes it, and compares the result with an unbroken run's.
 
-python -m benchmarks.resume [--kills 20] [EXPERIMENT KEY=VALUE ...]
+python -m benchmarks.quality.resume [--kills 20] [EXPERIMENT KEY=VALUE ...]
 """
 
 import argparse

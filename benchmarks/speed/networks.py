@@ -1,6 +1,6 @@
 """A training step of the hyperbolic network beside plain autograd: time, gradients and memory.
 
-python -m benchmarks.networks [--only speed|gradients|memory] [--threads N]
+python -m benchmarks.speed.networks [--only speed|gradients|memory] [--threads N]
 """
 
 import argparse

@@ -13,8 +13,8 @@ from pathlib import Path
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.catalogue import CATALOGUE
 from pdseg.experiments import run_folder
-from pdseg.experiments.compose import GROUPS
-from pdseg.experiments.schema import RunConfig
+from pdseg.experiments.config.compose import GROUPS
+from pdseg.experiments.config.schema import RunConfig
 
 Value = str | float
 

@@ -12,10 +12,10 @@ from hydra.core.override_parser.types import Glob, Override, RangeSweep
 from hydra.errors import HydraException
 
 from pdseg.core.errors import InputError, unknown
-from pdseg.experiments.comparison import Value
-from pdseg.experiments.compose import GROUPS, choose, options, parse, read_yaml
-from pdseg.experiments.schema import Section
-from pdseg.experiments.validation import validated
+from pdseg.experiments.config.compose import GROUPS, choose, options, parse, read_yaml
+from pdseg.experiments.config.schema import Section
+from pdseg.experiments.config.validation import validated
+from pdseg.experiments.sweeps.comparison import Value
 
 MOST_RUNS = 10_000
 

@@ -11,13 +11,21 @@ import torch
 
 from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.scene import Collection
-from pdseg.experiments import run_folder, sweep_tasks
-from pdseg.experiments.comparison import Result, read_result
-from pdseg.experiments.engine_dask import DaskEngine
-from pdseg.experiments.engines import Engine, LocalEngine, Task, WorkerDiedError, outcomes, shares
+from pdseg.experiments import run_folder
 from pdseg.experiments.sources import Source
-from pdseg.experiments.sweep_plan import Run, data_key
-from pdseg.experiments.sweep_tasks import Outcome
+from pdseg.experiments.sweeps import tasks as sweep_tasks
+from pdseg.experiments.sweeps.comparison import Result, read_result
+from pdseg.experiments.sweeps.engine_dask import DaskEngine
+from pdseg.experiments.sweeps.engines import (
+    Engine,
+    LocalEngine,
+    Task,
+    WorkerDiedError,
+    outcomes,
+    shares,
+)
+from pdseg.experiments.sweeps.plan import Run, data_key
+from pdseg.experiments.sweeps.tasks import Outcome
 
 TRACEBACK = "error.txt"
 

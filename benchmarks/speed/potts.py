@@ -1,6 +1,6 @@
 """What Model I's splitting adds to the time of its UNet, and the Chan–Vese solvers' time.
 
-python -m benchmarks.potts [--threads N]
+python -m benchmarks.speed.potts [--threads N]
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Draws the README's picture from a default run: python -m benchmarks.readme_picture"""
+"""Draws the README's picture from a default run: python -m benchmarks.pictures.readme"""
 
 from matplotlib.figure import Figure
 

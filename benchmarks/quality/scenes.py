@@ -1,12 +1,13 @@
 """The IoU of `pdseg run hyperspectral` and its variants on five real scenes: mean (worst seed).
 
-python -m benchmarks.scenes [ROW ...]
+python -m benchmarks.quality.scenes [ROW ...]
 """
 
 import sys
 from statistics import fmean
 
-from benchmarks.runs import SCENES, metrics_of, print_header, print_row
+from benchmarks.runs import SCENES, metrics_of
+from benchmarks.timing import print_header, print_row
 
 SEEDS = range(5)
 ROWS = {

@@ -1,6 +1,6 @@
 """Projections beside their peers, on one thread: time, accuracy and growth with size.
 
-python -m benchmarks.projections [--only cases|others|growth|training]
+python -m benchmarks.speed.projections [--only cases|others|growth|training]
 
 Times are in yardsticks: SciPy's cosine transform of a 512×512 float32 array, timed in the same run.
 All inputs are simulated.

@@ -1,7 +1,7 @@
 """How often the 95% interval of `pdseg assess` holds the true area, beside the normal interval.
 
-python -m benchmarks.assessment [FOLDER]
-python -m benchmarks.assessment --speed
+python -m benchmarks.quality.assessment [FOLDER]
+python -m benchmarks.quality.assessment --speed
 
 Labels are simulated from each scene's truth. FOLDER keeps the maps for the next time.
 """
@@ -18,7 +18,8 @@ import torch
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from benchmarks.runs import SCENES, print_header, print_row, setup_of
+from benchmarks.runs import SCENES, setup_of
+from benchmarks.timing import print_header, print_row
 from pdseg.core.assessment import Assessment, allocate
 from pdseg.core.metrics import most_likely
 from pdseg.data_scripts.grid import Grid, shape_of

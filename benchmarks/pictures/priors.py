@@ -1,6 +1,6 @@
 """Draws docs/pictures/prior_*.png: a simulated output beside its projection on each prior.
 
-python -m benchmarks.prior_pictures
+python -m benchmarks.pictures.priors
 """
 
 from pathlib import Path
@@ -11,10 +11,10 @@ from matplotlib import colormaps
 from PIL import Image
 from torch import Tensor
 
-from benchmarks.projections import picture
+from benchmarks.speed.projections import picture
 from pdseg.core import sets
 
-FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
+FOLDER = Path(__file__).parents[2] / "docs" / "pictures"
 SHAPE = (48, 64)
 ROWS, COLUMNS = torch.meshgrid(*map(torch.arange, SHAPE), indexing="ij")
 SHADES, ZOOM, GAP = 31, 3, 2

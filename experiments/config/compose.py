@@ -16,8 +16,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pdseg.core.errors import InputError, unknown
-from pdseg.experiments.schema import Component, RunConfig, leaves
-from pdseg.experiments.validation import validated
+from pdseg.experiments.config.schema import Component, RunConfig, leaves
+from pdseg.experiments.config.validation import validated
 
 GROUPS = (
     "experiment",

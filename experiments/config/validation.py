@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ValidationError, create_model
 
 from pdseg.core.errors import InputError, unknown
-from pdseg.experiments.schema import Section
+from pdseg.experiments.config.schema import Section
 
 M = TypeVar("M", bound=BaseModel)
 

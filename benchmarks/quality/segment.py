@@ -1,4 +1,4 @@
-"""`pdseg segment` from raw files: python -m benchmarks.segment [scores|photos|large] [N...]
+"""`pdseg segment` from raw files: python -m benchmarks.quality.segment [scores|photos|large] [N...]
 
 `scores` and `photos` need PDSEG_DATA. `large` simulates its scenes. The numbers are seeds, places
 among the photos, or sides.
@@ -24,8 +24,8 @@ from scipy import ndimage
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import read_mask
-from pdseg.experiments.components import completed
-from pdseg.experiments.compose import compose
+from pdseg.experiments.config.components import completed
+from pdseg.experiments.config.compose import compose
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.protocols import draw_pixels
 from pdseg.experiments.run import execute

@@ -16,8 +16,8 @@ from pdseg.core.errors import InputError, unknown
 from pdseg.core.training import coarse, enforcement, schedules
 from pdseg.core.training.objective import Stage
 from pdseg.data_scripts.catalogue import CATALOGUE
-from pdseg.experiments.schema import Component, RunConfig
-from pdseg.experiments.validation import settings_of
+from pdseg.experiments.config.schema import Component, RunConfig
+from pdseg.experiments.config.validation import settings_of
 
 Optimizer = tuple[torch.optim.Optimizer, Callable[[int, int], float]]
 

@@ -1,0 +1,1 @@
+"""Tables of scores, which need the real data: `make bench-quality`."""

@@ -1,0 +1,1 @@
+"""From names, files and overrides to a checked config, and from its parts to objects."""
