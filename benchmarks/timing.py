@@ -20,6 +20,8 @@ import torch
 
 Call = Callable[[], object]
 
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler writes into the tables
+
 _KERNELS = re.compile(r"aten::(_fft_\w+|\w*conv\w*|(add|badd)?b?mm_?|addmv_?|\w*attention\w*)")
 # A child's peak starts at its parent's, so a small process starts the command.
 _LAUNCHER = """
@@ -70,7 +72,7 @@ def peak_megabytes(call: Call) -> float:
 
 def kernels(call: Call) -> Cost:
     """The time that a call spends in PyTorch's convolutions, matrix products and transforms."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+    with torch.autograd.profiler.profile() as profile:
         call()
     events = (event for event in profile.key_averages() if _KERNELS.fullmatch(event.key))
     return Cost(sum(event.self_cpu_time_total for event in events) / 1e6)
