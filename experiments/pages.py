@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -30,16 +29,5 @@ def picture_uri(pixels: NDArray[np.uint8]) -> str:
     return png_uri(content.getvalue())
 
 
-def png(figure: Figure) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=130)
-    return content.getvalue()
-
-
 def png_uri(content: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(content).decode()
-
-
-def plain(text: str) -> str:
-    """`text` as a label that Matplotlib does not read as mathematics."""
-    return text.replace("$", r"\$")

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from pdseg.core.problem import Sample
 from pdseg.core.sets import Box
-from pdseg.experiments.pages import plain
 from pdseg.experiments.reproduce.views import View
 from pdseg.experiments.run_report import ERRORS, MOST_CLICKS, Picture
-from pdseg.experiments.sweeps.plots import COLOURS
+from pdseg.experiments.sweeps.plots import COLOURS, plain
 
 WIDTH = 10.5  # inches
 

@@ -16,6 +16,7 @@ from pdseg.experiments.reproduce.study import STAND_INS, Study
 from pdseg.experiments.reproduce.tables import Table, tables
 from pdseg.experiments.sweeps import report as comparison_report
 from pdseg.experiments.sweeps.comparison import printable
+from pdseg.experiments.sweeps.plots import plain, png
 
 MARK = ".pdseg-reproduce"
 MARKDOWN = "results.md"
@@ -95,8 +96,8 @@ def _draw(name: str, study: Study, section: dict[str, Any], folder: Path) -> Non
     try:
         for number, (caption, figure) in enumerate(SECTIONS[name].figures(study), 1):
             # In the picture, so that a copy of it still names its data.
-            figure.suptitle(pages.plain(caption), x=0.01, ha="left", fontsize=10, wrap=True)
-            content = pages.png(figure)
+            figure.suptitle(plain(caption), x=0.01, ha="left", fontsize=10, wrap=True)
+            content = png(figure)
             section["figures"].append((caption, pages.png_uri(content)))
             folder.mkdir(exist_ok=True)
             with atomic_write(folder / f"{name}-{number}.png") as path:

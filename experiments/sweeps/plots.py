@@ -1,5 +1,6 @@
 """A measure against one key."""
 
+import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pdseg.experiments.pages import plain
 from pdseg.experiments.sweeps.comparison import MEASURES, Result, Value, grouped, keys_of, spread
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -97,3 +97,14 @@ def _categories(axes: Axes, values: Sequence[Value]) -> dict[Value, float]:
 
 def _short(text: str, most: int = 36) -> str:
     return plain(text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}")
+
+
+def png(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=130)
+    return content.getvalue()
+
+
+def plain(text: str) -> str:
+    """`text` as a label that Matplotlib does not read as mathematics."""
+    return text.replace("$", r"\$")

@@ -12,7 +12,7 @@ from pdseg.data_scripts.atomic import atomic_write
 from pdseg.experiments import pages, run_folder
 from pdseg.experiments.sweeps import comparison
 from pdseg.experiments.sweeps.comparison import ABSENT, MEASURES, Result
-from pdseg.experiments.sweeps.plots import plot
+from pdseg.experiments.sweeps.plots import plot, png
 
 SUMMARY = "summary.csv"
 PLOTS = "plots"
@@ -102,7 +102,7 @@ def _write_plots(
             path = path.with_stem(f"{path.stem}_")
         names.append(path.name)
         run_folder.write_text(listing, "\n".join(names))
-        content = pages.png(figure)
+        content = png(figure)
         with atomic_write(path) as temporary:
             temporary.write_bytes(content)
         plots[key] = pages.png_uri(content)
