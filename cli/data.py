@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from pdseg.data_scripts.download import Progress
+    from pdseg.data_scripts.datasets.download import Progress
 
 app = typer.Typer(help="List, download and add data sets.")
 
@@ -25,7 +25,8 @@ def _default(context: typer.Context) -> None:
 @app.command("list")
 def list_data_sets() -> None:
     """Show each data set, and whether it is on this machine."""
-    from pdseg.data_scripts import catalogue, store
+    from pdseg.data_scripts import catalogue
+    from pdseg.data_scripts.datasets import store
 
     width = max(map(len, catalogue.CATALOGUE))
     for name, dataset in catalogue.CATALOGUE.items():
@@ -64,7 +65,8 @@ def add(
     ],
 ) -> None:
     """Check a data set that you already have, and copy it into the cache folder."""
-    from pdseg.data_scripts import catalogue, store
+    from pdseg.data_scripts import catalogue
+    from pdseg.data_scripts.datasets import store
 
     folder = catalogue.add(name, sources)
     dataset = catalogue.entry(name)

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 from pdseg.cli.options import Trusted
 
 if TYPE_CHECKING:
-    from pdseg.data_scripts.areas import Areas
+    from pdseg.data_scripts.geometry.areas import Areas
     from pdseg.experiments.segment.commands import Display
 
 

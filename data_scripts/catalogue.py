@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.extras import MissingExtraError
-from pdseg.data_scripts import basin, farmland, photo_sets, published, store
-from pdseg.data_scripts.dataset import EMBEDDED, DataSet
-from pdseg.data_scripts.download import Progress
-from pdseg.data_scripts.gather import gather
+from pdseg.data_scripts.datasets import basin, farmland, photo_sets, published, store
+from pdseg.data_scripts.datasets.dataset import EMBEDDED, DataSet
+from pdseg.data_scripts.datasets.download import Progress
+from pdseg.data_scripts.datasets.gather import gather
 from pdseg.data_scripts.reading import UnreadableError, listed
 from pdseg.data_scripts.scene import Collection, Scene
 

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdseg.core.errors import InputError
+from pdseg.data_scripts.geometry.resampling import Resampler
 from pdseg.data_scripts.grid import Grid, Window, shape_of, split, within
 from pdseg.data_scripts.rasters import Layer, Raster, open_raster
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import StrPath, UnreadableError, listed, size_text
-from pdseg.data_scripts.resampling import Resampler
 
 MAX_READ = 2**30
 """The most values that one read returns: 4 GiB."""

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pdseg.core.errors import InputError
+from pdseg.data_scripts.geometry.resampling import Resampler
 from pdseg.data_scripts.grid import Grid, Window, shape_of
-from pdseg.data_scripts.outputs import writer_for, writing
+from pdseg.data_scripts.outputs.checks import writer_for, writing
 from pdseg.data_scripts.rasters import Layer, Raster, open_raster
 from pdseg.data_scripts.rasters.base import Layout, check_whole
 from pdseg.data_scripts.reading import StrPath, UnreadableError, listed, size_text
-from pdseg.data_scripts.resampling import Resampler
 from pdseg.data_scripts.scene import NODATA
 
 MAX_COLOURS = 32

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from pdseg.data_scripts import catalogue, farmland
+from pdseg.data_scripts import catalogue
+from pdseg.data_scripts.datasets import farmland
 from pdseg.data_scripts.rasters import read_raster
 
 Cube = NDArray[np.float64]

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments.run_folder import CHECKPOINT, FORMAT_VERSION, check_version
 
 

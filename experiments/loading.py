@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pdseg.core.errors import InputError, unknown
 from pdseg.data_scripts import catalogue
-from pdseg.data_scripts.download import Progress
+from pdseg.data_scripts.datasets.download import Progress
 from pdseg.data_scripts.scene import Collection
 from pdseg.experiments.config.components import construct
 from pdseg.experiments.config.schema import Component

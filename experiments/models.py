@@ -14,7 +14,7 @@ from torch import nn
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
 from pdseg.core.networks import SpectralSlice
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments.config.components import construct, construct_own
 from pdseg.experiments.config.schema import Component, Count, Section
 from pdseg.experiments.run_folder import FORMAT_VERSION, WEIGHTS, check_version

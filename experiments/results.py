@@ -16,8 +16,8 @@ from torch import Tensor
 import pdseg
 from pdseg.core.problem import some
 from pdseg.core.training.distance import DistanceLoss
-from pdseg.data_scripts.atomic import atomic_write
 from pdseg.data_scripts.masks import coded, write_mask
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments import run_folder, scoring
 from pdseg.experiments.baselines import Predict
 from pdseg.experiments.history import log_scores

@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments.config.compose import read_yaml, to_yaml
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.config.validation import validated

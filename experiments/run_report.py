@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pdseg.core.problem import UNLABELLED
 from pdseg.core.sets import Box
-from pdseg.data_scripts.areas import Areas, usual_unit
+from pdseg.data_scripts.geometry.areas import Areas, usual_unit
 from pdseg.data_scripts.grid import Grid
 from pdseg.data_scripts.masks import PALETTE, coded
 from pdseg.data_scripts.scene import NODATA, Scene

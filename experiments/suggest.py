@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from pdseg.core.suggestions import suggest
-from pdseg.data_scripts.figures import write_points
 from pdseg.data_scripts.grid import Grid
+from pdseg.data_scripts.outputs.figures import write_points
 from pdseg.experiments.job import Case
 from pdseg.experiments.run_folder import SUGGESTIONS
 

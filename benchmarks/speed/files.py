@@ -31,10 +31,10 @@ from PIL import Image
 from scipy.io import loadmat, savemat
 
 from pdseg.data_scripts.annotations import read_annotations
-from pdseg.data_scripts.figures import write_points, write_polygons
 from pdseg.data_scripts.grid import Grid
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import PALETTE, mask_writer, write_mask
+from pdseg.data_scripts.outputs.figures import write_points, write_polygons
 
 Case = tuple[str, Callable[[], object], Callable[[], object]]
 

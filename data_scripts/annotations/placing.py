@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations.base import MAX_LABELLED, Shape
 from pdseg.data_scripts.annotations.classes import find_class
-from pdseg.data_scripts.drawing import bounds, fill, trace
+from pdseg.data_scripts.geometry.drawing import bounds, fill, trace
 from pdseg.data_scripts.grid import Floats, Window, split
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.reading import UnreadableError, pixel_text, size_text

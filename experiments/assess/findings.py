@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdseg.core.assessment import Assessment, Estimate
-from pdseg.data_scripts.areas import amount_text
+from pdseg.data_scripts.geometry.areas import amount_text
 from pdseg.data_scripts.reading import listed
 from pdseg.experiments.assess.sample import Labelled
 from pdseg.experiments.assess.strata import Strata

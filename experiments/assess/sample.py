@@ -16,8 +16,8 @@ from pdseg.core.assessment import Counts
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations import Row, find_class, read_annotations
 from pdseg.data_scripts.annotations.classes import identity
-from pdseg.data_scripts.figures import write_points
-from pdseg.data_scripts.outputs import check_output
+from pdseg.data_scripts.outputs.checks import check_output
+from pdseg.data_scripts.outputs.figures import write_points
 from pdseg.data_scripts.reading import StrPath, UnreadableError, split_part
 from pdseg.data_scripts.tables import key_of
 from pdseg.experiments.assess.strata import Census, Strata

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from pdseg.core.assessment import Counts, Floats, allocate
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations.classes import BACKGROUND, identity
-from pdseg.data_scripts.areas import pixel_sizes, usual_unit
+from pdseg.data_scripts.geometry.areas import pixel_sizes, usual_unit
+from pdseg.data_scripts.geometry.study_area import StudyArea
 from pdseg.data_scripts.grid import Window, shape_of
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.masks import Codes, open_on
 from pdseg.data_scripts.reading import StrPath, UnreadableError, reading
 from pdseg.data_scripts.scene import NODATA
-from pdseg.data_scripts.study_area import StudyArea
 from pdseg.experiments import run_folder
 
 CANDIDATES = 30  # drawn for each point, among which the ground area of the pixels then decides

@@ -8,7 +8,7 @@ from typing import Any
 
 import pdseg
 from pdseg.data_scripts import catalogue
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments import pages, run_folder
 from pdseg.experiments.reproduce.claims import CLAIMS
 from pdseg.experiments.reproduce.sections import SECTIONS

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pdseg.core.errors import InputError, PdsegError
 from pdseg.data_scripts import catalogue
-from pdseg.data_scripts.download import Progress
+from pdseg.data_scripts.datasets.download import Progress
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.setup import set_up
 from pdseg.experiments.sources import Source

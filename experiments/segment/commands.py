@@ -20,7 +20,7 @@ import torch
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
 from pdseg.data_scripts.annotations import parse_box
-from pdseg.data_scripts.areas import Areas
+from pdseg.data_scripts.geometry.areas import Areas
 from pdseg.data_scripts.layers import Band
 from pdseg.data_scripts.tables import as_cell
 from pdseg.experiments import run_folder

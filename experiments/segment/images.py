@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.areas import pixel_sizes
+from pdseg.data_scripts.geometry.areas import pixel_sizes
+from pdseg.data_scripts.geometry.study_area import StudyArea
 from pdseg.data_scripts.grid import Grid, Window
 from pdseg.data_scripts.layers import Stack, Values, open_stack
 from pdseg.data_scripts.rasters import images_in
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import UnreadableError, listed, split_part, suffix_of
-from pdseg.data_scripts.study_area import StudyArea
 
 
 @dataclass(frozen=True)

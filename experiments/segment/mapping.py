@@ -14,11 +14,11 @@ from pdseg.core.errors import PdsegError
 from pdseg.core.features.photo import PictureFeatures
 from pdseg.core.metrics import most_likely
 from pdseg.core.model import Model
-from pdseg.data_scripts.areas import Areas, usual_unit
-from pdseg.data_scripts.figures import write_polygons
+from pdseg.data_scripts.geometry.areas import Areas, usual_unit
 from pdseg.data_scripts.grid import Grid, Window, shape_of
 from pdseg.data_scripts.masks import coded, mask_writer, probability_writer
-from pdseg.data_scripts.outputs import Kind, check_output
+from pdseg.data_scripts.outputs.checks import Kind, check_output
+from pdseg.data_scripts.outputs.figures import write_polygons
 from pdseg.data_scripts.reading import suffix_of
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments.segment.images import Image

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.folder import read_folder
+from pdseg.data_scripts.datasets.folder import read_folder
 from pdseg.experiments.sources import Source
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.download import Progress
+from pdseg.data_scripts.datasets.download import Progress
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.components import blaming, completed
 from pdseg.experiments.config.compose import GROUPS, compose

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments import pages, run_folder
 from pdseg.experiments.sweeps import comparison
 from pdseg.experiments.sweeps.comparison import ABSENT, MEASURES, Result

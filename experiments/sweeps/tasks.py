@@ -9,7 +9,7 @@ from pathlib import Path
 import threadpoolctl
 
 from pdseg.core.errors import PdsegError
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.run import StoppedError, execute

@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 
 from pdseg.cli.data import app
 from pdseg.core.errors import InputError
-from pdseg.data_scripts import catalogue, store
+from pdseg.data_scripts import catalogue
+from pdseg.data_scripts.datasets import store
 from tests.data_scripts import samples
 
 

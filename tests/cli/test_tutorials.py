@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from pdseg.core.features import backbone
-from pdseg.data_scripts.figures import write_points
 from pdseg.data_scripts.masks import read_mask
+from pdseg.data_scripts.outputs.figures import write_points
 from pdseg.data_scripts.vectors import read_vectors
 from tests.cli.scenes import clicks, disc, flood, iou, photo
 from tests.data_scripts.files import geotiff

@@ -1,6 +1,6 @@
 import pytest
 
-from pdseg.data_scripts import store
+from pdseg.data_scripts.datasets import store
 from tests.data_scripts import samples
 
 

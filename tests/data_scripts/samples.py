@@ -12,8 +12,9 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
-from pdseg.data_scripts import catalogue, published
-from pdseg.data_scripts.dataset import DataSet
+from pdseg.data_scripts import catalogue
+from pdseg.data_scripts.datasets import published
+from pdseg.data_scripts.datasets.dataset import DataSet
 from pdseg.data_scripts.scene import CHANGE, Scene
 
 BEFORE, AFTER = np.random.default_rng(0).integers(0, 256, (2, 260, 270), dtype=np.uint8)

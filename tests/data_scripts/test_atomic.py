@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 
 
 def test_the_file_changes_only_when_the_block_ends(tmp_path):

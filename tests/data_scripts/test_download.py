@@ -1,7 +1,8 @@
 import pytest
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts import catalogue, download
+from pdseg.data_scripts import catalogue
+from pdseg.data_scripts.datasets import download
 from tests.data_scripts.samples import FILES, SCENE, files_in, register_toy, zipped
 
 STORED = {f"toys/toy/{name}": data for name, data in FILES.items()}

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image, ImageFile
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts import folder
-from pdseg.data_scripts.folder import read_folder
+from pdseg.data_scripts.datasets import folder
+from pdseg.data_scripts.datasets.folder import read_folder
 from pdseg.data_scripts.scene import NODATA
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (20, 30, 3), dtype=np.uint8)

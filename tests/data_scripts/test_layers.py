@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from pdseg.data_scripts import layers
+from pdseg.data_scripts.geometry.study_area import StudyArea
 from pdseg.data_scripts.layers import Band, open_stack
 from pdseg.data_scripts.masks import write_mask
-from pdseg.data_scripts.study_area import StudyArea
 from tests.data_scripts.files import (
     EAST,
     NORTH,

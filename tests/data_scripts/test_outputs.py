@@ -8,11 +8,11 @@ import pytest
 
 from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.annotations import read_annotations
-from pdseg.data_scripts.figures import write_points, write_polygons
 from pdseg.data_scripts.grid import Grid
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import write_mask
-from pdseg.data_scripts.outputs import check_output
+from pdseg.data_scripts.outputs.checks import check_output
+from pdseg.data_scripts.outputs.figures import write_points, write_polygons
 from tests.data_scripts.files import blank, dense, geotiff, nifti, refused
 
 IMAGE, VOLUME = Grid((20, 50)), Grid((6, 20, 50))

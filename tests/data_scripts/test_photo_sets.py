@@ -9,10 +9,11 @@ import pytest
 from PIL import Image
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts import catalogue, photo_sets
+from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.catalogue import CATALOGUE
-from pdseg.data_scripts.dataset import fingerprint
-from pdseg.data_scripts.gather import checksum
+from pdseg.data_scripts.datasets import photo_sets
+from pdseg.data_scripts.datasets.dataset import fingerprint
+from pdseg.data_scripts.datasets.gather import checksum
 from pdseg.data_scripts.scene import NODATA
 from tests.data_scripts.samples import write_files, zipped
 

@@ -12,7 +12,7 @@ from scipy.io import loadmat
 from pdseg.core.errors import InputError
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.catalogue import CATALOGUE
-from pdseg.data_scripts.gather import checksum
+from pdseg.data_scripts.datasets.gather import checksum
 from pdseg.data_scripts.scene import NODATA
 from tests.data_scripts.samples import save_matlab, zipped
 

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from pdseg.data_scripts.annotations import read_annotations, read_folder_annotations
+from pdseg.data_scripts.geometry.study_area import StudyArea
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import read_mask
 from pdseg.data_scripts.rasters import Layer, images_in, open_raster
-from pdseg.data_scripts.study_area import StudyArea
 from tests.data_scripts.files import blank
 
 pytest.importorskip("rasterio")

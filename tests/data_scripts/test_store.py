@@ -3,7 +3,8 @@
 import pytest
 
 from pdseg.core.errors import InputError, PdsegError
-from pdseg.data_scripts import catalogue, download, store
+from pdseg.data_scripts import catalogue
+from pdseg.data_scripts.datasets import download, store
 from tests.data_scripts import samples
 from tests.data_scripts.samples import BEFORE, CHANGED, FILES, SCENE, bmp, files_in, write_files
 

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 import platformdirs
 
 from pdseg.core.errors import InputError, PdsegError
-from pdseg.data_scripts.atomic import commit
-from pdseg.data_scripts.dataset import DataSet, fingerprint
-from pdseg.data_scripts.download import Progress, fetch
-from pdseg.data_scripts.gather import checksum
+from pdseg.data_scripts.datasets.dataset import DataSet, fingerprint
+from pdseg.data_scripts.datasets.download import Progress, fetch
+from pdseg.data_scripts.datasets.gather import checksum
+from pdseg.data_scripts.outputs.atomic import commit
 from pdseg.data_scripts.reading import UnreadableError, listed
 
 
@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 def locate(dataset: DataSet) -> Path | None:
     """The first folder that has all of the files: in the package, PDSEG_DATA or the cache."""
     if dataset.embedded:
-        return Path(__file__).parent / dataset.folder
+        return Path(__file__).parents[1] / dataset.folder
     own = os.environ.get("PDSEG_DATA")
     for root in [Path(own).expanduser(), cache_folder()] if own else [cache_folder()]:
         folder = root / dataset.folder

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from pdseg.data_scripts import vectors
-from pdseg.data_scripts.drawing import bounds, fill
+from pdseg.data_scripts.geometry.drawing import bounds, fill
+from pdseg.data_scripts.geometry.resampling import Resampler
 from pdseg.data_scripts.grid import Window, shape_of, split, within
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.masks import is_own, open_on
 from pdseg.data_scripts.rasters import Layer, Raster, open_raster
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import StrPath, UnreadableError, split_part
-from pdseg.data_scripts.resampling import Resampler
 from pdseg.data_scripts.scene import NODATA
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pdseg.data_scripts.collection import Pair, Pairs
-from pdseg.data_scripts.gather import NotFoundError, gather
+from pdseg.data_scripts.datasets.collection import Pair, Pairs
+from pdseg.data_scripts.datasets.gather import NotFoundError, gather
 from pdseg.data_scripts.reading import UnreadableError, reading, size_text
 from pdseg.data_scripts.scene import NODATA, Scene
 

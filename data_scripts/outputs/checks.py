@@ -14,8 +14,8 @@ import numpy as np
 from pdseg.core.errors import InputError, PdsegError
 from pdseg.core.extras import library
 from pdseg.data_scripts import vectors
-from pdseg.data_scripts.atomic import atomic_files
 from pdseg.data_scripts.grid import Grid
+from pdseg.data_scripts.outputs.atomic import atomic_files
 from pdseg.data_scripts.rasters import by_suffix, format_of
 from pdseg.data_scripts.rasters.base import Layout, Writer
 from pdseg.data_scripts.reading import StrPath, split_part, suffix_of

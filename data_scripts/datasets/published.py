@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdseg.data_scripts.basin import AQUIFER
+from pdseg.data_scripts.datasets.basin import AQUIFER
 from pdseg.data_scripts.rasters import Layer, open_raster, read_raster
 from pdseg.data_scripts.reading import UnreadableError, size_text
 from pdseg.data_scripts.scene import CHANGE, NODATA, Scene

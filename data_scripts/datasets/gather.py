@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.download import copy_limited
+from pdseg.data_scripts.datasets.download import copy_limited
 from pdseg.data_scripts.reading import listed
 
 ARCHIVES = (".zip", ".whl")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pdseg.core.extras import library
 from pdseg.data_scripts.grid import LONLAT, Grid
 from pdseg.data_scripts.masks import class_indices
-from pdseg.data_scripts.outputs import check_vector_format, writing
+from pdseg.data_scripts.outputs.checks import check_vector_format, writing
 from pdseg.data_scripts.reading import StrPath
 from pdseg.data_scripts.scene import NODATA
 from pdseg.data_scripts.tables import as_cell

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pdseg.data_scripts.gather import gather
+from pdseg.data_scripts.datasets.gather import gather
 from pdseg.data_scripts.scene import Collection, Scene
 
 EMBEDDED = "embedded"

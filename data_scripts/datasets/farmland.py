@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pdseg.data_scripts.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import atomic_write
 from pdseg.data_scripts.scene import CHANGE, Scene
 
 

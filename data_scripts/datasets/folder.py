@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pdseg.core.errors import InputError
 from pdseg.core.problem import some
-from pdseg.data_scripts.collection import Pair, Pairs
+from pdseg.data_scripts.datasets.collection import Pair, Pairs
+from pdseg.data_scripts.datasets.photo_sets import OBJECT
 from pdseg.data_scripts.masks import read_mask
-from pdseg.data_scripts.photo_sets import OBJECT
 from pdseg.data_scripts.rasters import Layer, by_suffix, images_in, open_raster
 from pdseg.data_scripts.reading import UnreadableError, listed, reading, size_text, suffix_of
 from pdseg.data_scripts.scene import NODATA, Scene

@@ -1,0 +1,1 @@
+"""What is worked out on a grid: resampling, drawing, areas and the study area."""

@@ -1,0 +1,1 @@
+"""Writing results safely, and as vector files. Masks and probabilities are in `masks`."""
