@@ -2,7 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
+
+from tests.accelerator import DEVICE, Simulated
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -25,3 +28,16 @@ def real_data():
     if DATA is None or not DATA.is_dir():
         pytest.skip("needs the real data sets: point PDSEG_DATA at them")
     return DATA
+
+
+@pytest.fixture(params=["simulated", "cuda"])
+def gpu(request):
+    """A device other than the CPU: a simulated one, and then a real one if there is one."""
+    if request.param == "simulated":
+        with Simulated():
+            yield DEVICE
+    elif torch.cuda.is_available():
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            yield torch.device("cuda", 0)
+    else:
+        pytest.skip("needs a GPU")
