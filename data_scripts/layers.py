@@ -15,12 +15,10 @@ from pdseg.data_scripts.grid import Grid, Window, shape_of, split, within
 from pdseg.data_scripts.rasters import Layer, Raster, open_raster
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import StrPath, UnreadableError, listed, size_text
+from pdseg.data_scripts.scene import Categories, codes_in
 
 MAX_READ = 2**30
 """The most values that one read returns: 4 GiB."""
-
-MAX_CODES = 1024
-"""The most codes in a categorical band."""
 
 _STRIP_VALUES = 2**24
 
@@ -147,22 +145,17 @@ class Stack:
             values[:, members], valid[members] = part[:, *at], held[*at]
         return values, valid
 
-    def codes(self) -> dict[int, tuple[int, ...]]:
-        """The codes that each categorical band holds, at either date."""
-        found: dict[int, set[float]] = {
-            index: set() for index, band in enumerate(self.bands) if band.categorical
-        }
+    def categories(self, known: Categories | None = None) -> Categories:
+        """The codes of each categorical band at either date, joined to those that are `known`."""
+        counts = zip(self.layers, self._counts[len(self.before) :], strict=True)
+        owners = [layer for layer, count in counts for _ in range(count)]
+        found = {at: (known or {}).get(at, ()) for at, own in enumerate(owners) if own.categorical}
         for strip in self.strips() if found else ():
             values, valid = self.read(strip)
             for index, codes in found.items():
-                codes.update(np.unique(values[index :: len(self.bands)][:, valid]).tolist())
-                if len(codes) > MAX_CODES or any(code % 1 for code in codes):
-                    names = listed([layer for layer in self.layers if layer.categorical])
-                    raise InputError(
-                        f"{names}: a categorical layer holds up to {MAX_CODES} whole numbers, "
-                        f"and band {index + 1} does not"
-                    )
-        return {index: tuple(sorted(map(int, codes))) for index, codes in found.items()}
+                held = np.unique(values[index :: len(self.bands)][:, valid])
+                found[index] = codes_in(np.append(held, codes), owners[index])
+        return found
 
     def lacking(self, pixel: Sequence[int]) -> Layer | None:
         """The first layer that has no data at a pixel."""
@@ -189,10 +182,15 @@ class Stack:
 
     def _layers_in(self, window: Window) -> Iterator[tuple[NDArray[Any], Mask]]:
         rasters = self._open = self._open or [open_raster(source) for source in self._sources]
-        for raster, resampler in zip(rasters, self._resamplers, strict=True):
+        layers = (*self.before, *self.layers)
+        for layer, raster, resampler in zip(layers, rasters, self._resamplers, strict=True):
             if raster.grid.shape != resampler.source.shape:
                 raise UnreadableError(raster.layer.path, "has changed since it was opened")
-            yield resampler.read(raster, window)
+            values, valid = resampler.read(raster, window)
+            if layer.categorical and values.dtype.kind == "f":  # a fraction would match no code
+                for band in values:
+                    codes_in(band[valid], layer)
+            yield values, valid
 
 
 def open_stack(

@@ -2,12 +2,13 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from pdseg.core.errors import InputError
 from pdseg.data_scripts.grid import Grid
 
 NODATA = 255
@@ -15,6 +16,14 @@ NODATA = 255
 
 CHANGE = ("unchanged", "changed")
 """The class names of a change-detection scene."""
+
+MAX_CODES = 256
+"""The most codes in a categorical band, each of which becomes a channel."""
+
+_EXACT = 2**24  # from here on, float32 gives neighbouring whole numbers one value
+
+Categories = Mapping[int, tuple[int, ...]]
+"""The bands that hold codes of categories, not amounts, each with all of its codes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +45,8 @@ class Scene:
     """Unique within a collection."""
     box: tuple[int, int, int, int] | None = None
     """x0, y0, x1 and y1 of a box around the object, if the data set gives one."""
-    categorical: tuple[int, ...] = ()
-    """The bands that hold codes of categories, not amounts."""
+    categories: Categories = field(default_factory=dict)
+    """Those of the whole scene or collection, if this is a part of one."""
     spacing: tuple[float, ...] | None = None
     codes: tuple[int, ...] = ()
     """Each class's value in a mask file, where the user's numbers are not 0, 1, 2 and so on."""
@@ -70,3 +79,16 @@ class Collection(Sequence[Scene]):
     @abstractmethod
     def carried(self) -> "Collection":
         """The same scenes, for a machine that does not see this one's files."""
+
+
+def codes_in(values: ArrayLike, name: object) -> tuple[int, ...]:
+    """The distinct values of a categorical band of the file `name`, which must be codes."""
+    codes = np.unique(values).astype(float)
+    if len(odd := codes[(codes % 1 != 0) | (np.abs(codes) >= _EXACT)]):
+        raise InputError(
+            f"{name} is marked as categorical, but holds {odd[0]:.8g}; codes are whole numbers "
+            f"under {_EXACT:,}"
+        )
+    if len(codes) > MAX_CODES:
+        raise InputError(f"{name} is marked as categorical, but holds over {MAX_CODES} codes")
+    return tuple(map(int, codes))

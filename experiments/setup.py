@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -20,7 +19,6 @@ from pdseg.experiments.models import Description, build_model
 from pdseg.experiments.sources import Source
 
 FITTED = 16  # how many samples the features take their statistics from
-MOST_CATEGORIES = 256  # in one layer
 
 
 @dataclass(frozen=True)
@@ -87,22 +85,11 @@ def set_up(config: RunConfig, source: Source) -> Setup:
 
 
 def _describe(scene: Scene, config: RunConfig) -> Description:
-    dates = [date for date in (scene.before, scene.image) if date is not None]
-    categories = {
-        band: np.unique([date[band][scene.valid] for date in dates]).astype(int).tolist()
-        for band in scene.categorical
-    }
-    for band, codes in categories.items():
-        if len(codes) > MOST_CATEGORIES:
-            raise InputError(
-                f"band {band + 1} is marked categorical, but holds {len(codes)} values; "
-                f"the limit is {MOST_CATEGORIES}"
-            )
     return Description(
         bands=len(scene.image),
         dates=2 if scene.before is not None else 1,
         dims=3 if scene.valid.ndim == 3 else 2,
-        categories=categories,
+        categories={band: list(codes) for band, codes in scene.categories.items()},
         spacing=None if scene.spacing is None else list(scene.spacing),
         class_names=list(scene.class_names),
         codes=list(scene.codes),

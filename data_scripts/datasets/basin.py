@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pdseg.data_scripts.scene import NODATA, Scene
+from pdseg.data_scripts.scene import NODATA, Scene, codes_in
 
 AQUIFER = ("other rocks", "aquifer")
 SHAPE = (160, 176)
@@ -52,6 +52,6 @@ def simulate(seed: int = 0) -> Scene:
     storage = 0.6 * field(30) - ndimage.gaussian_filter((saturation > level) * 1.0, 25)
     layers = np.stack([elevation, gravity, magnetism, storage, geology]) * valid
     truth = np.where(valid, saturation > level, NODATA).astype(np.uint8)
-    return Scene(
-        layers.astype(np.float32), None, valid, truth, AQUIFER, (0, 1, 4), categorical=(4,)
-    )
+    units = {4: codes_in(geology[valid], "geology")}
+    image = layers.astype(np.float32)
+    return Scene(image, None, valid, truth, AQUIFER, (0, 1, 4), categories=units)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pdseg.data_scripts.datasets.basin import AQUIFER
 from pdseg.data_scripts.rasters import Layer, open_raster, read_raster
 from pdseg.data_scripts.reading import UnreadableError, size_text
-from pdseg.data_scripts.scene import CHANGE, NODATA, Scene
+from pdseg.data_scripts.scene import CHANGE, NODATA, Scene, codes_in
 
 SOYBEAN = (10, 11, 12)
 """Indian Pines' labels for soybean: no tillage, minimum tillage and clean."""
@@ -59,7 +59,7 @@ def arizona(aquifer: Path, geology: Path, *amounts: Path) -> Scene:
             raise UnreadableError(path, f"is {sizes}; put them on one grid")
         layers.append(np.where(held, values[0], 0 if path == geology else np.nan))
     scene = _scene(np.where(valid, layers, np.nan), None, truth[0], AQUIFER, (0, 1, len(amounts)))
-    return replace(scene, categorical=(len(amounts),))
+    return replace(scene, categories={len(amounts): codes_in(layers[-1][scene.valid], geology)})
 
 
 def _read(

@@ -14,7 +14,7 @@ from pdseg.data_scripts.annotations import annotation_dimensions
 from pdseg.data_scripts.layers import Values
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import listed, split_part
-from pdseg.data_scripts.scene import NODATA, Collection, Scene
+from pdseg.data_scripts.scene import NODATA, Categories, Collection, Scene
 from pdseg.experiments.segment.images import Image, open_images
 from pdseg.experiments.segment.marks import Marked, read_marks
 from pdseg.experiments.sources import Source
@@ -28,6 +28,7 @@ class Files(Collection):
 
     images: Sequence[Image]
     marked: Marked
+    categories: Categories
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", [image.name for image in self.images])
@@ -50,7 +51,7 @@ class Files(Collection):
             tuple(self.marked.classes.values()),
             stack.rgb,
             image.name,
-            categorical=tuple(i for i, band in enumerate(stack.bands) if band.categorical),
+            categories=self.categories,
             spacing=stack.grid.spacing,
             codes=tuple(self.marked.classes),
             band_names=tuple(band.name for band in stack.bands),
@@ -112,7 +113,13 @@ def files(
     for stack in stacks:
         stack.conform(widest.bands, widest.dates, widest.grid.ndim, widest.name)
     title = listed([split_part(source)[0].name for source in inputs], 3)
-    return Source(Files(images, read_marks(stacks, points, label_fields, boxes)), title)
+    marked = read_marks(stacks, points, label_fields, boxes)
+    categories: Categories = {}
+    for stack in stacks:
+        categories = stack.categories(categories)
+        if len(stacks) > 1:
+            stack.close()
+    return Source(Files(images, marked, categories), title)
 
 
 def _dimensions(points: Sequence[str], boxes: Sequence[str]) -> int | None:

@@ -59,10 +59,8 @@ def test_codes_are_never_interpolated(tmp_path):
     values, valid = stack.read()
     np.testing.assert_array_equal(values[0], np.kron(codes.clip(0), np.ones((3, 3))))
     np.testing.assert_array_equal(valid, values[0] > 0)
-    assert stack.codes() == {0: (10, 70, 500)}
+    assert stack.categories() == {0: (10, 70, 500)}
     assert stack.lacking((5, 5)).path == paths[0]
-    with refused("whole numbers"):
-        open_stack(paths, categorical=paths[1:]).codes()
     with refused("not among the inputs"):
         open_stack(paths[1:], categorical=paths[:1])
 

@@ -127,7 +127,7 @@ def test_pixels_that_are_not_finite_have_no_data(tmp_path):
 def test_arizona(real_data):
     pytest.importorskip("rasterio")
     scene = catalogue.load("arizona")
-    assert (scene.image.shape, scene.categorical) == ((5, 464, 472), (4,))
+    assert (scene.image.shape, [*scene.categories]) == ((5, 464, 472), [4])
     assert (scene.valid.sum(), (scene.truth == 1).sum()) == (184_724, 106_813)
     assert (scene.image[4][scene.valid] == 0).sum() == 119  # lakes, which have no geology
 

@@ -155,7 +155,7 @@ def test_arizona(real_data):
     truth = read_mask(folder / "aquifer.tif", stack.grid)[0]
     assert ((truth < 255).sum(), (truth == 1).sum()) == (184724, 106813)
     assert (~stack.read()[1] & (truth < 255)).sum() == 119
-    assert max(stack.codes()[2]) == 47
+    assert max(stack.categories()[2]) == 47
     state = stack.grid.pixel_km2()[truth < 255].sum()
     assert state == pytest.approx(295_234, rel=0.01)  # Arizona's area
 
