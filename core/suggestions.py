@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pdseg.core.imaging.smoothing import gaussian
 from pdseg.core.problem import UNLABELLED, Sample
-from pdseg.core.smoothing import gaussian
 
 PATCH = 3.0  # pixels: doubt over so wide a patch is a mistake, and in a thinner line an edge
 NEAR = 1.0  # the deviation of the Gaussian within whose reach a label has answered already

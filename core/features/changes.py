@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError
 from pdseg.core.features.multiscale import MultiScale
-from pdseg.core.smoothing import gaussian, reach
+from pdseg.core.imaging.smoothing import gaussian, reach
 
 Group = tuple[Tensor, float, bool]
 

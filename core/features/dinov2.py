@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.core.features.photo import Photo, PictureFeatures
+from pdseg.core.imaging.resizing import resized
 
 MOST_SIZE = 2048  # pixels; attention takes time with the fourth power of it
 ROOM = 1 << 28  # bytes of remembered patches
@@ -89,7 +89,7 @@ class DINOv2(PictureFeatures):
         x = torch.cat(dates, -1).movedim(-1, 0).contiguous()
         if self.photo:
             looks = self.photo(image, valid)
-            x = torch.cat([looks, colours.resized(x, looks.shape[1:])])
+            x = torch.cat([looks, resized(x, looks.shape[1:])])
         return x * _covered(valid, x.shape[1:])
 
     def tokens(self, image: Tensor, valid: Tensor) -> list[Tensor]:

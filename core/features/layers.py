@@ -10,7 +10,7 @@ from torch import Tensor
 from pdseg.core.features.base import Features
 from pdseg.core.features.one_hot import OneHot
 from pdseg.core.features.standardised import shift, spread
-from pdseg.core.smoothing import gaussian, reach
+from pdseg.core.imaging.smoothing import gaussian, reach
 
 
 class Layers(Features):

@@ -9,7 +9,7 @@ from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import Features
 from pdseg.core.features.standardised import Standardised, shift, spread
-from pdseg.core.smoothing import Diffusion, gaussian, reach, typical_contrast
+from pdseg.core.imaging.smoothing import Diffusion, gaussian, reach, typical_contrast
 
 
 class MultiScale(Features):

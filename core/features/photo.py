@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import ImageByImage
-from pdseg.core.smoothing import gaussian
+from pdseg.core.imaging import colours
+from pdseg.core.imaging.resizing import resized, scaled_down
+from pdseg.core.imaging.smoothing import gaussian
 
 
 class PictureFeatures(ImageByImage):
@@ -72,10 +73,10 @@ class Photo(PictureFeatures):
     def appearance(self, image: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
         """L, a, b and the texture in like units, on the working grid; and where that has data."""
         rgb = self.picture(image, valid)
-        shape = colours.scaled_down(valid.shape, self.size / max(valid.shape))
-        share = colours.resized(valid, shape)
+        shape = scaled_down(valid.shape, self.size / max(valid.shape))
+        share = resized(valid, shape)
         valid = share > 0
-        lab = colours.lab(colours.resized(rgb, shape) / share.clamp(min=1e-9))
+        lab = colours.lab(resized(rgb, shape) / share.clamp(min=1e-9))
         detail = (lab[:1] - gaussian(lab[:1], 1.5, valid)).abs()
         return torch.cat([lab, 10 * (gaussian(detail, 2.0, valid) + 0.5).log()]), valid
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import Features
 from pdseg.core.features.standardised import shift, spread
-from pdseg.core.smoothing import gaussian, reach
+from pdseg.core.imaging.smoothing import gaussian, reach
 
 
 class Tones(Features):

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from pdseg.core import colours
-from pdseg.core.colours import resized
-from pdseg.core.cut import Cut
 from pdseg.core.errors import InputError
 from pdseg.core.features import Features
 from pdseg.core.features.dinov2 import DINOv2
 from pdseg.core.features.photo import Photo
 from pdseg.core.guesses.view import View, box_of, spaces
+from pdseg.core.imaging import colours
+from pdseg.core.imaging.cut import Cut
+from pdseg.core.imaging.resizing import resized
 from pdseg.core.problem import UNLABELLED, Sample
 
 CERTAIN = 100.0  # log odds that no boundary outweighs

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pdseg.core.colours import resized, scaled_down
 from pdseg.core.features.photo import Photo
 from pdseg.core.guesses import walks
+from pdseg.core.imaging.resizing import resized, scaled_down
 from pdseg.core.problem import Sample, extent
 from pdseg.core.sets import Box
 

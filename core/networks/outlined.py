@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from pdseg.core.checks import check_at_least
-from pdseg.core.cut import Cut
 from pdseg.core.errors import InputError
+from pdseg.core.imaging.cut import Cut
 from pdseg.core.networks.pixel import PixelNet
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
-from pdseg.core.smoothing import gaussian
+from pdseg.core.imaging.smoothing import gaussian
 from pdseg.core.splitting.potts import double_well, laplacian, threshold_logit
 from pdseg.core.splitting.schemes import Piece, sequential
 

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
+from pdseg.core.imaging.smoothing import gaussian
 from pdseg.core.metrics import most_likely
 from pdseg.core.problem import UNLABELLED, Problem, Sample, some
 from pdseg.core.sets import Points
-from pdseg.core.smoothing import gaussian
 from pdseg.core.training.enforcement import Enforcement
 from pdseg.core.training.schedules import AlphaSchedule
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import torch
 
-from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.extras import library
 from pdseg.core.guesses.view import box_of
+from pdseg.core.imaging import colours
 from pdseg.core.model import Model
 from pdseg.core.problem import Problem, Sample
 from pdseg.experiments.baselines import Baseline, Predict

@@ -5,9 +5,9 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError
 from pdseg.core.features import Standardised
+from pdseg.core.imaging.smoothing import gaussian
 from pdseg.core.model import Model
 from pdseg.core.problem import Problem, Sample
-from pdseg.core.smoothing import gaussian
 from pdseg.experiments.baselines import Baseline, Predict
 
 

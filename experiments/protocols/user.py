@@ -8,9 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from pdseg.core import colours
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
+from pdseg.core.imaging import colours
+from pdseg.core.imaging.resizing import resized, scaled_down
 from pdseg.core.problem import UNLABELLED, Lazy, Sample, extent, some
 from pdseg.data_scripts.grid import Grid, Window, shape_of
 from pdseg.data_scripts.layers import Values
@@ -113,7 +114,7 @@ class User:
             return Lattice(grid.window(), grid.shape)
         window = frame([box for boxes in marks.boxes.values() for box in boxes], grid)
         sides = shape_of(window)
-        return Lattice(window, tuple(colours.scaled_down(sides, self.longest / max(sides))))
+        return Lattice(window, tuple(scaled_down(sides, self.longest / max(sides))))
 
     def _sample(
         self,
@@ -155,10 +156,10 @@ def _averaged(
     if config.features.get("mend"):  # a dropped line would be smeared, and then not be found
         picture = colours.mended(picture) * torch.from_numpy(valid[lattice.window])
     share, part = (
-        colours.resized(torch.from_numpy(mask[lattice.window]), lattice.shape).numpy()
+        resized(torch.from_numpy(mask[lattice.window]), lattice.shape).numpy()
         for mask in (valid, inside)
     )
-    return colours.resized(picture, lattice.shape).numpy() / share.clip(1e-9), share > 0, part > 0
+    return resized(picture, lattice.shape).numpy() / share.clip(1e-9), share > 0, part > 0
 
 
 def _scaled(tree: Mapping[str, Any], factor: float) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pdseg.core.errors import InputError
 from pdseg.core.features import MultiScale, Standardised
-from pdseg.core.smoothing import Diffusion, gaussian, reach
+from pdseg.core.imaging.smoothing import Diffusion, gaussian, reach
 
 shapes = st.lists(st.integers(1, 12), min_size=2, max_size=3)
 

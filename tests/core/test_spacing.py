@@ -5,7 +5,7 @@ import torch
 
 from pdseg.core.features.changes import Changes
 from pdseg.core.features.tones import Tones
-from pdseg.core.smoothing import Diffusion, gaussian
+from pdseg.core.imaging.smoothing import Diffusion, gaussian
 
 SPACING = (1.5, 0.5, 1.0)
 VALID = torch.ones(13, 37, 19, dtype=torch.bool)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from pdseg.core.errors import InputError
-from pdseg.core.smoothing import gaussian
+from pdseg.core.imaging.smoothing import gaussian
 from pdseg.core.splitting.chan_vese import DoubleWell, ThresholdDynamics
 from pdseg.core.splitting.potts import (
     double_well,

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pdseg.core import colours
 from pdseg.core.errors import InputError
 from pdseg.core.features.photo import Photo
+from pdseg.core.imaging import colours
+from pdseg.core.imaging.resizing import resized
 from tests.photos import ball
 
 
@@ -56,7 +57,7 @@ def test_a_plain_background_is_no_damage():
 @pytest.mark.parametrize("shape", [(4, 1), (1, 4), (4, 4)])
 def test_shrinking_keeps_a_slope(shape):
     axis = 0 if shape[0] > 1 else 1
-    small = colours.resized(ramp()[0], shape)
+    small = resized(ramp()[0], shape)
     assert (small.diff(dim=axis) > 5).all()
     assert small.mean() == pytest.approx(ramp()[0].mean(), abs=1)
 

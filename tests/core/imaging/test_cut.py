@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdseg.core.cut import FLOOR, Cut
+from pdseg.core.imaging.cut import FLOOR, Cut
 from pdseg.core.networks.outlined import Outlined
 
 

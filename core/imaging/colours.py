@@ -1,7 +1,7 @@
 """What is done to a grey or RGB picture, (channel, row, column), before anything looks at it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import torch
 import torch.nn.functional as F
@@ -72,21 +72,3 @@ def lab(rgb: Tensor) -> Tensor:
     xyz = torch.einsum("ij,jhw->ihw", F.normalize(rgb.new_tensor(_TO_XYZ), p=1), linear)
     x, y, z = torch.where(xyz > 0.008856, xyz ** (1 / 3), 7.787 * xyz + 16 / 116)
     return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
-
-
-def scaled_down(shape: Sequence[int], scale: float) -> list[int]:
-    """`shape` times `scale`, if that is smaller."""
-    return [max(1, round(side * min(scale, 1))) for side in shape]
-
-
-def resized(x: Tensor, shape: Sequence[int]) -> Tensor:
-    """A map or a stack of maps on another grid, averaged where that is coarser."""
-    if x.shape[-2:] == tuple(shape):
-        return x.float()
-    stack = x.float().reshape(1, -1, *x.shape[-2:])
-    shrinks = shape[0] < x.shape[-2] or shape[1] < x.shape[-1]
-    if shrinks and shape[1] == 1:  # PyTorch's antialiasing gives wrong values for one column
-        stack = F.interpolate(stack, tuple(shape), mode="area")
-    else:
-        stack = F.interpolate(stack, tuple(shape), mode="bilinear", antialias=shrinks)
-    return stack.view(*x.shape[:-2], *shape)
