@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from pdseg.core.sets import Area, Cardinality, ConstraintSet, Intersection, Sum
+from pdseg.core.sets import Area, Cardinality, ConstraintSet, Intersection, Points, Sum
 
 UNLABELLED = -1
 
@@ -47,6 +47,16 @@ class Sample:
     def parts(self) -> list[ConstraintSet]:
         """The sets of all classes, one by one."""
         return [part for prior in self.priors.values() for part in prior.parts]
+
+    @property
+    def has_prior(self) -> bool:
+        """Whether its sets say more than its points do."""
+        return not all(isinstance(part, Points) for part in self.parts)
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """How many pixels are annotated with each class, up to the last that has any."""
+        return (self.labels.flatten() - UNLABELLED).bincount(minlength=2).tolist()[1:]
 
     @cached_property
     def pixels(self) -> int:

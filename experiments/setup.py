@@ -8,7 +8,8 @@ from torch import nn
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
 from pdseg.core.problem import Sample, some
-from pdseg.core.training.objective import Objective, Stage
+from pdseg.core.training.objective import Objective
+from pdseg.core.training.stage import Stage
 from pdseg.core.training.trainer import Trainer
 from pdseg.data_scripts.scene import Scene
 from pdseg.experiments.baselines import Baseline
@@ -38,14 +39,13 @@ class Setup:
         config, problem = self.config, self.job.problem
         self.model.features.fit_to(self.job.fitting or some(problem, FITTED))
         model = self.model.to(device_of(config))
-        optimizer, decay = construct("optimizer", config.optimizer, parameters=model.parameters())
+        optimizer = construct("optimizer", config.optimizer, parameters=model.parameters())
         torch.manual_seed(config.seed + 1)  # for dropout; `seed` itself drew the first weights
         return Trainer(
             model,
             problem,
             self.objective,
             optimizer,
-            decay,
             batch_size=config.batch_size,
             seed=config.seed + 2,
         )

@@ -34,7 +34,7 @@ class Inputs:
         """What the network sees of a sample."""
         if (x := self._features.get(sample.id)) is None:
             started = time.perf_counter()
-            x = self._model.inputs_of(sample, self._device)
+            x = self._laid_out(self._model.inputs_of(sample, self._device))
             if self._keeps(x.nbytes):
                 self._features[sample.id] = x
                 self.seconds += time.perf_counter() - started
@@ -62,8 +62,17 @@ class Inputs:
             if x.shape[1:] == wanted.shape and not wanted.all():
                 where = wanted.flatten().nonzero()[:, 0]
                 shape = (len(x), len(where), *[1] * (wanted.ndim - 1))
-                self._excerpts[sample.id] = where, x.flatten(1)[:, where].view(shape)
+                self._excerpts[sample.id] = (
+                    where,
+                    self._laid_out(x.flatten(1)[:, where].view(shape)),
+                )
         return self._excerpts[sample.id]
+
+    def _laid_out(self, x: Tensor) -> Tensor:
+        """With its channels last in memory, if the network would copy it so at each step."""
+        if getattr(self._model.network, "channels_last", False):
+            return x.movedim(0, -1).contiguous().movedim(-1, 0)
+        return x
 
     def _keeps(self, size: int) -> bool:
         """Whether there is room for so many bytes. A problem of one sample is always kept."""

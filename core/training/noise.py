@@ -23,20 +23,28 @@ class Noise:
         """`x` is (channel, *spatial)."""
         if not deviation:
             return x
-        if self._buffer.shape != x.shape:
-            self._buffer = torch.empty_like(x, memory_format=torch.contiguous_format)
-        source, target = x.flatten(1), self._buffer.flatten(1)
-        draws = torch.randn(len(x), 1, PERIOD, generator=self.generator).to(x.device) * deviation
+        draws = self._draw((len(x), PERIOD), x).mul_(deviation)
+        if x.stride(0) == 1:  # its channels are last in memory
+            draws = draws.T.contiguous().T
+        source = x.flatten(1)
+        if (self._buffer.shape, self._buffer.stride()) != (source.shape, source.stride()):
+            self._buffer = torch.empty_like(source)
+        target = self._buffer
         whole, rest = divmod(source.shape[1], PERIOD)
         shape = (len(x), whole, PERIOD)
         end = whole * PERIOD
-        torch.add(source[:, :end].view(shape), draws, out=target[:, :end].view(shape))
-        torch.add(source[:, end:], draws[:, 0, :rest], out=target[:, end:])
-        return self._buffer
+        torch.add(source[:, :end].view(shape), draws[:, None], out=target[:, :end].view(shape))
+        torch.add(source[:, end:], draws[:, :rest], out=target[:, end:])
+        return target.view(x.shape)
 
     def up_to(self, x: Tensor, deviation: float) -> Tensor:
         """`x` with a draw for every value, at a variance that is uniform up to `deviation`²."""
         if not deviation:
             return x
         scale = deviation * math.sqrt(torch.rand((), generator=self.generator))
-        return x.add(torch.randn(x.shape, generator=self.generator).to(x.device), alpha=scale)
+        return x.add(self._draw(x.shape, x), alpha=scale)
+
+    def _draw(self, shape: tuple[int, ...], like: Tensor) -> Tensor:
+        """A GPU draws from its own generator, so that nothing is sent to it."""
+        generator = self.generator if like.is_cpu else None
+        return torch.randn(shape, generator=generator, device=like.device)

@@ -1,73 +1,24 @@
 """What training minimises: a sum of terms whose weights change from stage to stage."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
-from statistics import fmean
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.imaging.smoothing import gaussian
 from pdseg.core.metrics import most_likely
 from pdseg.core.problem import UNLABELLED, Problem, Sample, some
-from pdseg.core.sets import Points
 from pdseg.core.training.enforcement import Enforcement
+from pdseg.core.training.inputs import ROOM
 from pdseg.core.training.schedules import AlphaSchedule
-
-ENOUGH = 30  # points: a class with more weighs no more
+from pdseg.core.training.stage import Stage
+from pdseg.core.training.targets import target
 
 _Renewed = tuple[int, Tensor, Tensor]
 """The step of the next renewal, the pseudo-labels, and the model's error at each point."""
-
-
-@dataclass(frozen=True)
-class Stage:
-    """The weights of the terms, for a share of the steps. A term that is left out is off.
-
-    `prior` alone is the feasibility problem (5.6); with `points` it is the penalty problem (5.7).
-    """
-
-    share: float = 1.0
-    """The stage's length, relative to the other stages'."""
-    prior: float = 0.0
-    """α times the penalty for being outside the sets."""
-    points: float = 0.0
-    """Cross-entropy on the annotated pixels: the mean over classes of each class's mean."""
-    masks: float = 0.0
-    """Cross-entropy on the annotated pixels, each with the same weight: for whole masks."""
-    guess: float = 0.0
-    """Cross-entropy against the starting map that the objective's `guess` makes."""
-    background: float = 0.0
-    """Cross-entropy of the whole study area, taken for class 0.
-
-    Against `points`, it teaches what sets the clicked pixels apart from pixels at large. It stands
-    in for the points that class 0 lacks, and gives way to them as they are added.
-    """
-    mistakes: float = 0.0
-    """As `points`, with each point weighted by how wrong the model lately was there.
-
-    It lets one click overrule a patch of pseudo-labels. It is off until class 0 has a point, since
-    it could only make the other classes grow.
-    """
-    self_training: float = 0.0
-    """Cross-entropy against the model's own map, smoothed and renewed at intervals."""
-    ridge: float = 0.0
-    """The sum of the squares of the network's weights, without its biases."""
-    noise: float = 0.0
-    """The deviation of Gaussian noise that is added to the network's input."""
-    noise_up_to: float = 0.0
-    """Noise that is part of the task, in the image's pixels. Each draws a variance up to this²."""
-    flips: Sequence[int] = ()
-    """The axes along which the network's input is mirrored, each time with chance ½."""
-
-    def __post_init__(self) -> None:
-        check_at_least(0, **{key: value for key, value in vars(self).items() if key != "flips"})
-        if not (self.prior or self.points or self.masks or self.guess or self.self_training):
-            raise InputError("it has nothing to learn from; give prior or points a weight")
 
 
 class Objective(nn.Module):
@@ -95,6 +46,7 @@ class Objective(nn.Module):
         self.ends = [round(steps * share / shares[-1]) for share in shares]
         self.enforcement, self.schedule = enforcement, schedule
         self._pseudo_labels: dict[str, _Renewed] = {}
+        self._last_target: tuple[Stage, Sample, Tensor] | None = None
 
     def stage(self, step: int) -> Stage:
         return next(stage for stage, end in zip(self.stages, self.ends, strict=True) if step < end)
@@ -110,8 +62,8 @@ class Objective(nn.Module):
                     raise InputError(f"the objective flips axis {axis}, which the data lacks")
         classes: set[int] = set()
         for sample in problem:
-            classes.update(sample.clicks[1].bincount().nonzero()[:, 0].tolist())
-            if len(classes) > 1 or _has_prior(sample):
+            classes.update(index for index, count in enumerate(sample.counts) if count)
+            if len(classes) > 1 or sample.has_prior:
                 return
         raise InputError(
             "points of one class and no prior fit a map that is all that class; "
@@ -120,16 +72,16 @@ class Objective(nn.Module):
 
     def prepare(self, step: int, sample: Sample, predict: Callable[[Sample], Tensor]) -> None:
         """Renew the sample's pseudo-labels from `predict`, if they are due."""
-        if self.guess and self.stage(step).guess and sample.id not in self._guesses:
-            self._guesses[sample.id] = self.guess(sample)
-        due = self._pseudo_labels.get(sample.id, (0,))[0]
-        if (self.stage(step).self_training or self.stage(step).mistakes) and step >= due:
+        self._pseudo_labels = {k: kept for k, kept in self._pseudo_labels.items() if step < kept[0]}
+        stage = self.stage(step)
+        if (stage.self_training or stage.mistakes) and sample.id not in self._pseudo_labels:
             probabilities, (where, classes) = predict(sample), sample.clicks
             errors = 1 - probabilities.flatten(1)[classes, where]
             sigma = 0.0 if sample.drawn else self.SMOOTHING
             labels = most_likely(gaussian(probabilities, sigma, sample.valid, sample.spacing))
             labels = torch.where(sample.labels == UNLABELLED, labels, sample.labels)
             self._pseudo_labels[sample.id] = step + self.RENEWAL, labels, errors
+            self._last_target = None
 
     def forward(
         self, step: int, logits: Tensor, sample: Sample, network: nn.Module
@@ -137,65 +89,42 @@ class Objective(nn.Module):
         """The loss of one sample's logits (class, *spatial), and the α that it used."""
         stage = self.stage(step)
         logarithms = logits.log_softmax(0)
-        loss = logits[:0].sum()  # zero, yet part of the graph
-        where, classes = sample.clicks
-        lacking = _lacking(sample) if stage.background else 0.0
-        if (stage.points or stage.mistakes) and len(where):
-            counts = classes.bincount()
-            terms = logarithms.flatten(1)[classes, where] / counts[classes]
-            present = float(counts.count_nonzero())
-            if counts[0]:
-                terms = torch.where(classes == 0, (1 - lacking) * terms, terms)
-                present -= lacking
-                if stage.mistakes:
-                    errors = self._pseudo_labels[sample.id][2].to(logits.device)
-                    loss = loss - stage.mistakes * (errors * terms).sum() / present
-            loss = loss - stage.points * terms.sum() / present
-        if stage.masks and len(where):
+        terms = []
+        if stage.points or stage.mistakes or stage.guess or stage.background or stage.self_training:
+            terms.append(-(self._target(stage, sample, logits) * logarithms).sum())
+        if stage.masks and any(sample.counts):
             known = F.nll_loss(logarithms[None], sample.labels[None], ignore_index=UNLABELLED)
-            loss = loss + stage.masks * known
-        if stage.guess:
-            loss = loss - stage.guess * _mean(
-                (self._guesses[sample.id] * logarithms).sum(0), sample
-            )
-        if lacking:
-            loss = loss - lacking * stage.background * _mean(logarithms[0], sample)
-        if stage.self_training:
-            labels = self._pseudo_labels[sample.id][1].to(logits.device)
-            loss = loss - stage.self_training * _mean(logarithms.gather(0, labels[None])[0], sample)
+            terms.append(stage.masks * known)
         if stage.ridge:
-            weights = (weight for weight in network.parameters() if weight.ndim > 1)
-            loss = loss + stage.ridge * sum(weight.square().sum() for weight in weights)
+            weights = [weight.flatten() for weight in network.parameters() if weight.ndim > 1]
+            terms.append(stage.ridge * torch.cat(weights).square().sum())
         alpha = stage.prior * self.schedule.alpha(step, sample.pixels)
         if alpha and sample.sets:
             penalty = self.enforcement(logarithms.exp(), sample, step / self.steps)
-            self.schedule.observe(penalty.item(), sample.pixels)
-            loss = loss + alpha * penalty
-        return loss, alpha
+            self.schedule.observe(penalty.detach(), sample.pixels)
+            terms.append(alpha * penalty)
+        # With no term, it is zero, yet part of the graph.
+        return torch.stack(terms).sum() if terms else logits[:0].sum(), alpha
+
+    def _target(self, stage: Stage, sample: Sample, logits: Tensor) -> Tensor:
+        """The last one is kept: on one scene, it holds until the stage or the labels change."""
+        if self._last_target is None or self._last_target[:2] != (stage, sample):
+            _, *kept = self._pseudo_labels.get(sample.id, (0, None, None))
+            labels, errors = (None if each is None else each.to(logits.device) for each in kept)
+            guess = self._guess_of(sample) if stage.guess else None
+            self._last_target = stage, sample, target(stage, sample, logits, guess, labels, errors)
+        return self._last_target[2]
+
+    def _guess_of(self, sample: Sample) -> Tensor | None:
+        if self.guess is None or sample.id in self._guesses:
+            return self._guesses.get(sample.id)
+        guess = self.guess(sample)
+        if guess.nbytes * len(self._guesses) < ROOM:
+            self._guesses[sample.id] = guess
+        return guess
 
     def get_extra_state(self) -> dict[str, _Renewed]:
         return dict(self._pseudo_labels)
 
     def set_extra_state(self, state: dict[str, _Renewed]) -> None:
-        self._pseudo_labels = dict(state)
-
-
-def _has_prior(sample: Sample) -> bool:
-    return not all(isinstance(part, Points) for part in sample.parts)
-
-
-def _lacking(sample: Sample) -> float:
-    """The share by which class 0 has fewer points than the other classes have on average.
-
-    With no prior to keep the other classes from vanishing, one point must do.
-    """
-    own, *others = sample.clicks[1].bincount(minlength=1).clamp(max=ENOUGH).tolist()
-    if not own:
-        return 1.0
-    if not (others and _has_prior(sample)):
-        return 0.0
-    return max(0.0, 1 - int(own) / fmean(filter(None, others)))
-
-
-def _mean(values: Tensor, sample: Sample) -> Tensor:
-    return (values * sample.study_area).sum() / sample.pixels
+        self._pseudo_labels, self._last_target = dict(state), None

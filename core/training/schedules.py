@@ -1,7 +1,6 @@
-"""How the penalty weight α and the learning rate change during training."""
+"""How the penalty weight α changes during training."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,7 @@ class AlphaSchedule(nn.Module):
         """α at a step, counted from 0, for samples of so many pixels. At 0 nothing is projected."""
         raise NotImplementedError
 
-    def observe(self, penalty: float, pixels: float) -> None:
+    def observe(self, penalty: Tensor, pixels: float) -> None:
         """Take note of the penalty that a step met."""
 
 
@@ -70,15 +69,6 @@ class Automatic(AlphaSchedule):
     def alpha(self, step: int, pixels: float) -> float:
         return float(self.strength) / pixels
 
-    def observe(self, penalty: float, pixels: float) -> None:
-        excess = math.sqrt(2 * max(penalty, 0) / pixels) / self.tolerance - 1
+    def observe(self, penalty: Tensor, pixels: float) -> None:
+        excess = math.sqrt(2 * max(float(penalty), 0) / pixels) / self.tolerance - 1
         self.strength.mul_(math.exp(self.RATE * min(excess, 1))).clamp_(self.LEAST, self.MOST)
-
-
-DECAYS: dict[str, Callable[[int, int], float]] = {
-    "constant": lambda step, steps: 1.0,
-    "tail": lambda step, steps: min(1.0, 4 * (1 - step / steps)),
-    "cosine": lambda step, steps: 0.5 + 0.5 * math.cos(math.pi * step / steps),
-    "inverse": lambda step, steps: 1 / (step + 1),
-}
-"""The share of the learning rate that is left at a step. `inverse` is Algorithm 1's γ₀/i."""

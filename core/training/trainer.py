@@ -1,7 +1,7 @@
 """The one trainer."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -14,7 +14,9 @@ from pdseg.core.model import Model, resized
 from pdseg.core.problem import Problem, Sample
 from pdseg.core.training.inputs import Inputs
 from pdseg.core.training.noise import Noise
-from pdseg.core.training.objective import Objective, Stage
+from pdseg.core.training.objective import Objective
+from pdseg.core.training.optimizers import Optimizer
+from pdseg.core.training.stage import Stage
 
 
 class DivergedError(PdsegError):
@@ -41,8 +43,7 @@ class Record:
 class Trainer:
     """Algorithm 1: gradient steps on an objective. Iterating takes the steps that are left.
 
-    The model is on its device already. `decay(step, steps)` scales the optimiser's learning rate.
-    Logging, checkpoints and progress belong to whoever iterates.
+    The model is on its device already. Whoever iterates logs, saves and shows progress.
     """
 
     def __init__(
@@ -50,13 +51,12 @@ class Trainer:
         model: Model,
         problem: Problem,
         objective: Objective,
-        optimizer: torch.optim.Optimizer,
-        decay: Callable[[int, int], float],
+        optimizer: Optimizer,
         *,
         batch_size: int = 1,
         seed: int = 0,
     ) -> None:
-        self.model, self.objective, self.optimizer, self.decay = model, objective, optimizer, decay
+        self.model, self.objective, self.optimizer = model, objective, optimizer
         self.device = next(model.parameters()).device
         self.problem, self.inputs = problem, Inputs(model, problem, self.device)
         self.batch_size = min(batch_size, len(problem))
@@ -74,10 +74,8 @@ class Trainer:
             yield self.step()
 
     def step(self) -> Record:
-        lr = self.optimizer.defaults["lr"] * self.decay(self.done, self.steps)
-        for group in self.optimizer.param_groups:
-            group["lr"] = lr
-        self.optimizer.zero_grad()
+        lr = self.optimizer.rate(self.done, self.steps)
+        self.model.zero_grad()
         loss = alpha = 0.0
         batch = self._next_batch()
         for sample in batch:
@@ -96,7 +94,7 @@ class Trainer:
             loss += total.item()
         if not math.isfinite(loss):
             raise DivergedError(self.done + 1)
-        self.optimizer.step()
+        self.optimizer.step(lr)
         self.done += 1
         return Record(self.done, loss, alpha, lr)
 

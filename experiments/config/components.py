@@ -1,55 +1,21 @@
 """The names that a config can use for features, networks and the parts of training."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules, resolve_name
 from typing import Any, cast
 
-import torch
 from torch import nn
 
-from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError, unknown
-from pdseg.core.training import coarse, enforcement, schedules
-from pdseg.core.training.objective import Stage
+from pdseg.core.training import coarse, enforcement, optimizers, schedules
+from pdseg.core.training.stage import Stage
 from pdseg.data_scripts.catalogue import CATALOGUE
 from pdseg.experiments.config.schema import Component, RunConfig
 from pdseg.experiments.config.validation import settings_of
-
-Optimizer = tuple[torch.optim.Optimizer, Callable[[int, int], float]]
-
-
-def _adam(
-    parameters: Iterable[nn.Parameter],
-    lr: float,
-    decay: str = "constant",
-    drops: Sequence[float] = (),
-) -> Optimizer:
-    """`drops` are the shares of the steps after which the rate falls tenfold."""
-    check_at_least(0, lr=lr)
-    smooth = _decay(decay)
-
-    def dropping(step: int, steps: int) -> float:
-        return smooth(step, steps) * 0.1 ** sum(step >= round(share * steps) for share in drops)
-
-    return torch.optim.Adam(parameters, lr, fused=True), dropping
-
-
-def _sgd(
-    parameters: Iterable[nn.Parameter], lr: float, momentum: float = 0.0, decay: str = "constant"
-) -> Optimizer:
-    check_at_least(0, lr=lr, momentum=momentum)
-    return torch.optim.SGD(parameters, lr, momentum), _decay(decay)
-
-
-def _decay(name: str) -> Callable[[int, int], float]:
-    if name not in schedules.DECAYS:
-        raise unknown("decay", name, schedules.DECAYS)
-    return schedules.DECAYS[name]
-
 
 PACKAGES = {
     "dataset": "pdseg.experiments.sources",
@@ -74,7 +40,7 @@ TABLES: dict[str, dict[str, Callable[..., Any]]] = {
         "constant": schedules.Constant,
         "stepped": schedules.Stepped,
     },
-    "optimizer": {"adam": _adam, "sgd": _sgd},
+    "optimizer": {"adam": optimizers.Adam, "sgd": optimizers.Momentum},
 }
 
 _FROM_DATA = {

@@ -9,7 +9,8 @@ from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED, Sample
 from pdseg.core.training.enforcement import Distance
 from pdseg.core.training.objective import Objective
-from pdseg.core.training.schedules import DECAYS, Constant
+from pdseg.core.training.optimizers import Adam
+from pdseg.core.training.schedules import Constant
 from pdseg.core.training.trainer import Trainer
 
 
@@ -36,8 +37,8 @@ def trainer_for(
     network = (network or networks.PixelNet)(features.channels, 2)
     model = Model(features, network, ("background", "object"))
     objective = Objective(stages, steps, enforcement or Distance(), schedule or Constant(0.1))
-    optimizer = torch.optim.Adam(model.parameters(), lr)
-    return Trainer(model, samples, objective, optimizer, DECAYS["cosine"], **options)
+    optimizer = Adam(model.parameters(), lr, "cosine")
+    return Trainer(model, samples, objective, optimizer, **options)
 
 
 def overlap(predicted, true):

@@ -9,8 +9,9 @@ from pdseg import sets
 from pdseg.core.errors import InputError
 from pdseg.core.training import enforcement
 from pdseg.core.training.noise import Noise
-from pdseg.core.training.objective import Objective, Stage
-from pdseg.core.training.schedules import DECAYS, Automatic, Constant, Stepped
+from pdseg.core.training.objective import Objective
+from pdseg.core.training.schedules import Automatic, Constant, Stepped
+from pdseg.core.training.stage import Stage
 from tests.core.samples import disc
 
 NETWORK = torch.nn.Linear(2, 3)
@@ -90,16 +91,8 @@ def test_the_automatic_schedule_pushes_while_the_sets_are_far():
     assert schedule.alpha(0, 1000) == pytest.approx(first / 10)
     for penalty, end in ((10.0, schedule.MOST), (0.0, schedule.LEAST)):
         for _ in range(50):
-            schedule.observe(penalty, 100)
+            schedule.observe(torch.tensor(penalty), 100)
         assert schedule.alpha(0, 100) == pytest.approx(end / 100)
-
-
-@pytest.mark.parametrize("decay", DECAYS.values(), ids=DECAYS)
-def test_learning_rates_start_whole_and_never_rise(decay):
-    shares = [decay(step, 40) for step in range(40)]
-    assert shares[0] == 1
-    assert shares[-1] > 0
-    assert shares == sorted(shares, reverse=True)
 
 
 def test_sum_of_distances_adds_each_sets_own(logits):
@@ -139,3 +132,31 @@ def test_noise_has_its_deviation_and_is_uncorrelated():
     for axis in range(3):
         assert abs((noise * noise.roll(1, axis)).mean()) < 0.2
     assert x.eq(1).all()
+
+
+def test_noise_is_the_same_in_either_layout():
+    x = torch.rand(3, 40, 70)
+    first, last = (
+        Noise(torch.Generator().manual_seed(0))(each, 2.0)
+        for each in (x, x.permute(1, 2, 0).contiguous().permute(2, 0, 1))
+    )
+    assert torch.equal(first, last)
+    assert last.stride(0) == 1
+
+
+def test_guess_and_self_training_are_cross_entropies_over_the_study_area(logits):
+    sample, area = disc()
+    sample, guess = replace(sample, study_area=area), logits.flip(1).softmax(0)
+    stage = Stage(guess=2, self_training=3)
+    objective = Objective([stage], 1, enforcement.Distance(), Constant(), lambda _: guess)
+    objective.prepare(0, sample, lambda _: torch.tensor([1.0, 0])[:, None, None].expand_as(guess))
+    pixels, own = logits[:, area].T, sample.labels.clamp(min=0)[area]
+    expected = 2 * F.cross_entropy(pixels, guess[:, area].T) + 3 * F.cross_entropy(pixels, own)
+    torch.testing.assert_close(objective(0, logits, sample, NETWORK)[0], expected)
+
+
+def test_pseudo_labels_are_not_kept_past_their_renewal(logits):
+    objective = Objective([Stage(self_training=1)], 50, enforcement.Distance(), Constant())
+    for step in range(50):
+        objective.prepare(step, disc(name=str(step))[0], lambda _: logits.softmax(0))
+    assert len(objective.get_extra_state()) == objective.RENEWAL

@@ -7,9 +7,11 @@ from pdseg.core.features.standardised import Standardised
 from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED, Sample
 from pdseg.core.training.enforcement import Distance
-from pdseg.core.training.objective import Objective, Stage
+from pdseg.core.training.objective import Objective
+from pdseg.core.training.optimizers import Momentum
 from pdseg.core.training.pace import Pace
 from pdseg.core.training.schedules import Constant
+from pdseg.core.training.stage import Stage
 from pdseg.core.training.trainer import Trainer
 
 
@@ -21,9 +23,7 @@ def trainer_of(labels, images, steps):
     ]
     model = Model(Standardised(1, 1), torch.nn.Conv2d(1, 2, 1), ("a", "b"))
     objective = Objective([Stage(masks=1.0)], steps, Distance(), Constant(1.0))
-    return Trainer(
-        model, problem, objective, torch.optim.SGD(model.parameters(), 0.1), lambda *_: 1.0
-    )
+    return Trainer(model, problem, objective, Momentum(model.parameters(), 0.1))
 
 
 def test_features_count_once_for_each_image(monkeypatch):

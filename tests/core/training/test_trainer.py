@@ -11,8 +11,10 @@ from pdseg.core.features import Standardised
 from pdseg.core.metrics import distances
 from pdseg.core.model import Model
 from pdseg.core.training.enforcement import Distance
-from pdseg.core.training.objective import Objective, Stage
-from pdseg.core.training.schedules import DECAYS, Automatic, Constant
+from pdseg.core.training.objective import Objective
+from pdseg.core.training.optimizers import Momentum
+from pdseg.core.training.schedules import Automatic, Constant
+from pdseg.core.training.stage import Stage
 from pdseg.core.training.trainer import DivergedError, Trainer
 from tests.core.samples import disc, overlap, trainer_for
 
@@ -54,8 +56,8 @@ def test_a_step_is_algorithm_1(points, alpha):
 
     model = Model(InFloat64(2, 1), network, ("a", "b"))
     objective = Objective([Stage(prior=1, points=points)], 1, Distance(), Constant(alpha))
-    optimizer = torch.optim.SGD(model.parameters(), 0.01)
-    Trainer(model, [sample], objective, optimizer, DECAYS["inverse"]).step()
+    optimizer = Momentum(model.parameters(), 0.01, decay="inverse")
+    Trainer(model, [sample], objective, optimizer).step()
     for layer, kernel, (of_kernel, of_bias) in zip(network.layers, kernels, gradients, strict=True):
         assert of_kernel.abs().max() > 1e-3
         torch.testing.assert_close(layer.weight.grad.flatten(1), of_kernel, rtol=1e-10, atol=1e-12)
