@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import pdseg
-from pdseg.cli import assess, data, listing, reproduce, run, segment, sweep
+from pdseg.cli import assess, data, listing, process, reproduce, run, segment, sweep
 from pdseg.core.errors import PdsegError
 
 _NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")
@@ -50,6 +50,7 @@ def _options(
 
 
 def main() -> None:
+    process.tune()
     try:
         app(prog_name="pdseg")
     except (PdsegError, OSError) as error:
