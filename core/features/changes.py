@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
-from pdseg.core.features.multiscale import MultiScale
+from pdseg.core.features.multiscale import Group, MultiScale
+from pdseg.core.imaging.missing import pixels
 from pdseg.core.imaging.smoothing import gaussian, reach
-
-Group = tuple[Tensor, float, bool]
 
 
 class Changes(MultiScale):
@@ -38,13 +37,13 @@ class Changes(MultiScale):
         self.mean, self.deviation = torch.zeros(self.channels), torch.ones(self.channels)
         self.register_buffer("whitening", torch.eye(self.kept).repeat(3, 1, 1))
 
-    def fit(self, image: Tensor, valid: Tensor) -> None:
-        super().fit(image, valid)
-        before, after = self._base(image, valid)[:, valid].double().chunk(2)
+    def _fit_base(self, image: Tensor, valid: Tensor) -> Tensor:
+        base = super()._fit_base(image, valid)
+        before, after = pixels(base, valid).double().chunk(2)
         values = torch.stack([before, after, after - before])
         variances, axes = torch.linalg.eigh(values @ values.mT / values.shape[-1])
         self.whitening = (axes / variances.clamp(min=1e-4).sqrt()[:, None] @ axes.mT).float()
-        super().fit(image, valid)  # the channels' sizes depend on the whitening
+        return base
 
     def _groups(self, base: Tensor, valid: Tensor) -> Iterator[Group]:
         plain, size = super()._groups(base, valid), 3 / self.kept

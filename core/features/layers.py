@@ -9,7 +9,8 @@ from torch import Tensor
 
 from pdseg.core.features.base import Features
 from pdseg.core.features.one_hot import OneHot
-from pdseg.core.features.standardised import shift, spread
+from pdseg.core.features.scaling import asinh, moments, shifted
+from pdseg.core.imaging.missing import pixels
 from pdseg.core.imaging.smoothing import gaussian, reach
 
 
@@ -32,6 +33,7 @@ class Layers(Features):
     AMOUNTS, ONE_HOT, PROFILE, CHANGE, POSITION = 4.0, 3.0, 5.1, 4.0, 7.8  # sizes
     WAVES = tuple(k for k in product(range(6), repeat=2) if 0 < math.hypot(*k) <= 5)
 
+    orders: Tensor
     mixing: Tensor
     typical: Tensor
     profiles: Tensor
@@ -55,6 +57,7 @@ class Layers(Features):
         change = (dates - 1) * (kept + min(kept, 1) + layers)
         self.channels = kept + local + dates * codes + layers * local + change
         self.channels += position * len(self.WAVES)
+        self.register_buffer("orders", torch.tensor(self.WAVES).T, persistent=False)
         self.register_buffer("mixing", torch.eye(kept, amounts))
         self.register_buffer("typical", torch.ones(1 + len(self.RELIEF), kept))
         self.register_buffer("profiles", torch.zeros(codes, local))
@@ -66,24 +69,26 @@ class Layers(Features):
             self._fit_amounts(image, valid)
         means, deviations = [], []
         for group, size in self._groups(image, valid, fitting=True):
-            variance, mean = torch.var_mean(group[:, valid], 1, correction=0)
-            total = variance.sum().sqrt()
+            deviation, mean = moments(pixels(group, valid))
+            total = deviation.square().sum().sqrt()
             means.append(mean)
             deviations.append((torch.where(total > 1e-4, total, 1) / size).expand_as(mean))
         self.mean, self.deviation = torch.cat(means), torch.cat(deviations)
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        x = torch.cat([group for group, _ in self._groups(image, valid)])
-        return shift(x, self.mean, self.deviation).masked_fill_(~valid, 0)
+        groups = (group for group, _ in self._groups(image, valid))
+        return shifted(groups, self.mean, self.deviation, valid)
 
     def _fit_amounts(self, image: Tensor, valid: Tensor) -> None:
         self.plain.fit(image, valid)
         if len(self.mixing) < len(self.plain.continuous):
-            values = torch.cat([*self.plain.amounts(image, valid)[..., valid]], 1)
-            axes = torch.linalg.eigh(values.double() @ values.double().T)[1]
+            values = self.plain.amounts(image, valid).flatten(2).double()  # 0 without data
+            axes = torch.linalg.eigh((values @ values.mT).sum(0))[1]
             self.mixing = axes.T[-len(self.mixing) :].float().contiguous()
         details = self._details(self._amounts(image, valid)[-1], valid)
-        self.typical = torch.stack([spread(x[:, valid].abs())[1] for x in details]).clamp(min=1e-5)
+        self.typical = torch.stack([pixels(x, valid).abs().mean(1) for x in details]).clamp(
+            min=1e-5
+        )
 
     def _groups(
         self, image: Tensor, valid: Tensor, fitting: bool = False
@@ -104,13 +109,14 @@ class Layers(Features):
             yield shares, self.ONE_HOT
             if local:
                 if fitting:
-                    values = torch.cat([group[:, valid] for group, _ in local])
-                    weights = codes[-1][:, valid]
-                    sums = weights @ (values - values.mean(1, keepdim=True)).T
+                    values = torch.cat([group for group, _ in local])
+                    mean = pixels(values, valid).mean(1, keepdim=True)
+                    weights = codes[-1].flatten(1)
+                    sums = weights @ (values.flatten(1) - mean).T
                     self.profiles = sums / weights.sum(1, keepdim=True).clamp(min=1)
                 yield self._profiled(shares.chunk(self.dates)[-1]), self.PROFILE
             if self.dates == 2:
-                before, after = self.plain.by_date(image)[:, list(self.plain.categories)]
+                before, after = self.plain.by_date(image, self.plain.categories)
                 yield gaussian((before != after).float(), self.FINE, valid), self.CHANGE
         if self.position:
             yield self._waves(valid), self.POSITION
@@ -131,7 +137,7 @@ class Layers(Features):
         weight = (typical[0] / typical[0].max()).sqrt()
         fine, *reliefs = torch.stack(self._details(amounts, valid)) / typical
         for relief, (_, size) in zip(reliefs, self.RELIEF, strict=True):
-            yield weight * (2 * relief).asinh(), size
+            yield weight * asinh(2 * relief), size
         for sigma, size in self.ROUGHNESS:
             yield weight * (gaussian(fine.abs(), sigma, valid) + 0.1).log(), size
 
@@ -142,12 +148,15 @@ class Layers(Features):
 
     def _waves(self, valid: Tensor) -> Tensor:
         """Cosines over the rows and the columns, the longest the strongest."""
-        y, x = (torch.linspace(0, math.pi, size, device=valid.device) for size in valid.shape[-2:])
-        waves = [
-            math.exp(-(i * i + j * j) / 24) * torch.outer((i * y).cos(), (j * x).cos())
-            for i, j in self.WAVES
-        ]
-        return torch.stack([wave.expand(valid.shape) for wave in waves])
+        y, x = (
+            (orders[:, None] * torch.linspace(0, math.pi, size, device=valid.device)).cos()
+            * torch.exp(-orders[:, None].square() / 24)
+            for orders, size in zip(self.orders, valid.shape[-2:], strict=True)
+        )
+        waves = y[:, :, None] * x[:, None]
+        return waves.view(len(waves), *[1] * (valid.ndim - 2), *waves.shape[1:]).expand(
+            -1, *valid.shape
+        )
 
 
 COMPONENT = Layers

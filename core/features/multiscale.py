@@ -1,6 +1,7 @@
 """The bands at several scales."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -8,8 +9,14 @@ from torch import Tensor
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import Features
-from pdseg.core.features.standardised import Standardised, shift, spread
-from pdseg.core.imaging.smoothing import Diffusion, gaussian, reach, typical_contrast
+from pdseg.core.features.scaling import shifted, spread
+from pdseg.core.features.standardised import Standardised
+from pdseg.core.imaging import diffusion
+from pdseg.core.imaging.missing import pixels, zeroed
+from pdseg.core.imaging.smoothing import gaussian, reach
+
+Group = tuple[Tensor, float, bool]
+"""Channels that are scaled together, their size, and whether that is after smoothing."""
 
 
 class MultiScale(Features):
@@ -51,12 +58,12 @@ class MultiScale(Features):
         if len(diffusions) != 2 or min(diffusions) < 0:
             raise InputError(f"diffusions is {list(diffusions)}; give two numbers of steps")
         self.kept, self.spacing = min(bands, components), spacing
-        self.diffusions = tuple(diffusions) if dates == 1 else ()
+        self.diffusions = tuple(accumulate(diffusions)) if dates == 1 else ()
         scales = len(self.SCALES) + len(self.diffusions)
         self.channels = scales * (self.kept if dates == 1 else 3 * self.kept + 1)
         self.halo = reach(self.SCALES[-1])
         if self.diffusions:
-            self.halo = max(self.halo, reach(self.SCALES[1]) + sum(self.diffusions))
+            self.halo = max(self.halo, reach(self.SCALES[1]) + diffusion.reach(self.diffusions[-1]))
         self.standardised = Standardised(bands, dates)
         self.register_buffer("knee", torch.zeros(bands))
         self.register_buffer("mixing", torch.eye(self.kept, bands))
@@ -65,20 +72,10 @@ class MultiScale(Features):
         self.register_buffer("deviation", torch.ones(self.channels))
 
     def fit(self, image: Tensor, valid: Tensor) -> None:
-        values = self._by_band(image[:, valid])
-        intensity = (values < 0).float().mean(1) < 0.01
-        share = self.LONE_KNEE if self.bands == 1 else self.KNEE
-        self.knee = torch.where(intensity, share * values.abs().mean(1), 0)
-        self.standardised.fit(self._logarithm(image), valid)
-        if self.kept < self.bands:
-            self.mixing = self._noise_fractions(
-                self.standardised(self._logarithm(image), valid), valid
-            )
-        base = self._base(image, valid)
-        self.edge = self.EDGE * typical_contrast(self._guide(base, valid), valid)
+        base = self._fit_base(image, valid)
         means, deviations = [], []
         for group, size, rescaled in self._groups(base, valid):
-            deviation, mean = spread(group[:, valid])
+            deviation, mean = spread(pixels(group, valid))
             # One date's channels are half whitened: those that smoothing shrank tell fields apart.
             own = deviation.sqrt() if self.dates == 1 else torch.ones_like(deviation)
             pooled = (deviation / own).square().mean().sqrt() if rescaled else 1.0
@@ -87,26 +84,37 @@ class MultiScale(Features):
         self.mean, self.deviation = torch.cat(means), torch.cat(deviations)
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        result = image.new_empty(self.channels, *valid.shape)
-        done = 0
-        for group, _, _ in self._groups(self._base(image, valid), valid):
-            rows = slice(done, done := done + len(group))
-            result[rows] = shift(group, self.mean[rows], self.deviation[rows])
-        return result.masked_fill_(~valid, 0)
+        base = self._mixed(self.standardised.transform(self._logarithm(image), valid))
+        groups = (group for group, _, _ in self._groups(base, valid))
+        return shifted(groups, self.mean, self.deviation, valid)
 
-    def _by_band(self, x: Tensor) -> Tensor:
-        """(dates × bands, pixels) as (bands, dates × pixels)."""
-        return torch.cat(x.chunk(self.dates), 1)
+    def _fit_base(self, image: Tensor, valid: Tensor) -> Tensor:
+        """Fit all before the smoothing, and return the (dates × kept, *spatial) to smooth."""
+        values = pixels(image.float(), valid).unflatten(0, (self.dates, self.bands))
+        intensity = values.sign().clamp_(max=0).mean((0, 2)) > -0.01
+        share = self.LONE_KNEE if self.bands == 1 else self.KNEE
+        self.knee = torch.where(intensity, share * values.abs().mean((0, 2)), 0)
+        x = self._logarithm(image)
+        self.standardised.fit(x, valid)
+        x = self.standardised.transform(x, valid)
+        if self.kept < self.bands:
+            self.mixing = self._noise_fractions(x, valid)
+        base = self._mixed(x)
+        if self.diffusions:
+            guide = gaussian(base, self.SCALES[1], valid, self.spacing)
+            self.edge = self.EDGE * diffusion.typical_contrast(guide, valid)
+        return base
 
     def _logarithm(self, image: Tensor) -> Tensor:
         knee = self.knee.repeat(self.dates).view(-1, *[1] * (image.ndim - 1))
-        return torch.where(knee > 0, (image.abs() / knee).log1p().copysign(image), image)
+        image, wanted = image.float(), knee > 0
+        logarithm = image.abs().div_(knee.where(wanted, 1)).log1p_().copysign_(image)
+        return torch.lerp(image, logarithm, wanted.float(), out=logarithm)  # `where` is slower
 
     def _noise_fractions(self, x: Tensor, valid: Tensor) -> Tensor:
         """The (kept, bands) matrix that gives the minimum noise fractions, each of variance 1."""
-        pairs = valid[..., 1:] & valid[..., :-1]
-        noise = _covariance(self._by_band(x.diff()[:, pairs]))
-        signal = _covariance(self._by_band(x[:, valid]))
+        noise = self._covariance(x.diff(), valid[..., 1:] & valid[..., :-1])
+        signal = self._covariance(x, valid)
         variances, axes = torch.linalg.eigh(noise)
         whitening = axes / variances.clamp(min=1e-6).sqrt()
         ratios, axes = torch.linalg.eigh(whitening.T @ signal @ whitening)
@@ -114,14 +122,19 @@ class MultiScale(Features):
         mixing: Tensor = (whitening @ axes / ratios.clamp(min=0.25).sqrt()).T[-self.kept :]
         return mixing.float().contiguous()
 
-    def _base(self, image: Tensor, valid: Tensor) -> Tensor:
-        x: Tensor = self.standardised(self._logarithm(image), valid)
+    def _covariance(self, x: Tensor, valid: Tensor) -> Tensor:
+        """The bands' second moments over all dates, in float64."""
+        dates = zeroed(x, valid).flatten(1).chunk(self.dates)
+        parts = (part.double() for date in dates for part in date.split(4096, 1))
+        total = sum((part @ part.T for part in parts), x.new_zeros((), dtype=torch.float64))
+        return total / (self.dates * valid.sum()).clamp(min=1)
+
+    def _mixed(self, x: Tensor) -> Tensor:
         if self.kept == self.bands:
             return x
-        return (self.mixing @ x.view(self.dates, self.bands, -1)).view(-1, *valid.shape)
+        return (self.mixing @ x.view(self.dates, self.bands, -1)).view(-1, *x.shape[1:])
 
-    def _groups(self, base: Tensor, valid: Tensor) -> Iterator[tuple[Tensor, float, bool]]:
-        """Channels that are scaled together, their size, and whether that is after smoothing."""
+    def _groups(self, base: Tensor, valid: Tensor) -> Iterator[Group]:
         for smooth, size in zip(
             self._smoothed(base, valid), self.SIZES[self.dates - 1], strict=True
         ):
@@ -131,24 +144,16 @@ class MultiScale(Features):
                 difference = smooth[self.kept :] - smooth[: self.kept]
                 yield smooth, 2.1 * size / self.kept, False
                 yield difference, size / self.kept, True
-                yield difference.square().sum(0, True).sqrt(), 1.25 * size, True
-
-    def _guide(self, base: Tensor, valid: Tensor) -> Tensor:
-        return gaussian(base, self.SCALES[1], valid, self.spacing)
+                yield difference.square().sum(0, True).sqrt_(), 1.25 * size, True
 
     def _smoothed(self, base: Tensor, valid: Tensor) -> Iterator[Tensor]:
-        for sigma in self.SCALES:
+        yield base
+        yield (guide := gaussian(base, self.SCALES[1], valid, self.spacing))
+        for sigma in self.SCALES[2:]:
             yield gaussian(base, sigma, valid, self.spacing)
         if self.diffusions:
-            diffusion = Diffusion(self._guide(base, valid), valid, self.edge, self.spacing)
-            for steps in self.diffusions:
-                yield (base := diffusion(base, steps))
-
-
-def _covariance(values: Tensor) -> Tensor:
-    """The second moments of the rows, in float64."""
-    values = values.double()
-    return values @ values.T / max(values.shape[1], 1)
+            flow = diffusion.Diffusion(guide, valid, self.edge, self.spacing)
+            yield from flow(base, self.diffusions).unbind()
 
 
 COMPONENT = MultiScale

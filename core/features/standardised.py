@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from pdseg.core.features.base import Features
+from pdseg.core.features.scaling import shifted, spread
+from pdseg.core.imaging.missing import pixels, zeroed
 
 
 class Standardised(Features):
@@ -19,21 +21,10 @@ class Standardised(Features):
         self.register_buffer("deviation", torch.ones(self.channels))
 
     def fit(self, image: Tensor, valid: Tensor) -> None:
-        self.deviation, self.mean = spread(image[:, valid])
+        self.deviation, self.mean = spread(pixels(image, valid))
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        return torch.where(valid, shift(image, self.mean, self.deviation), 0)
-
-
-def spread(values: Tensor) -> tuple[Tensor, Tensor]:
-    """The deviation and the mean of each row. A row that is constant gets deviation 1."""
-    deviation, mean = torch.std_mean(values, 1, correction=0)
-    return torch.where(deviation > 1e-6 * mean.abs(), deviation, 1), mean
-
-
-def shift(x: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
-    shape = (-1, *[1] * (x.ndim - 1))
-    return (x - mean.view(shape)).div_(deviation.view(shape))
+        return shifted([zeroed(image, valid)], self.mean, self.deviation, valid)
 
 
 COMPONENT = Standardised

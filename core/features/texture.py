@@ -9,7 +9,8 @@ from torch import Tensor
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import ImageByImage
-from pdseg.core.features.standardised import shift, spread
+from pdseg.core.features.scaling import asinh, shifted, spread
+from pdseg.core.imaging.missing import pixels, zeroed
 
 
 class Texture(ImageByImage):
@@ -38,20 +39,22 @@ class Texture(ImageByImage):
         self.register_buffer("deviation", torch.ones(self.channels))
 
     def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
-        level = torch.cat([image[:, valid].abs().flatten() for image, valid in pictures]).mean()
+        level = torch.cat(
+            [pixels(image, valid).abs().flatten() for image, valid in pictures]
+        ).mean()
         self.knee = torch.where(level > 0, self.KNEE * level, 1)
         blocks = (self._blocks(image, valid) for image, valid in pictures)
-        self.deviation, self.mean = spread(torch.cat([x[:, held] for x, held in blocks], 1))
+        self.deviation, self.mean = spread(torch.cat([pixels(x, held) for x, held in blocks], 1))
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
         x, held = self._blocks(image, valid)
-        return torch.where(held, shift(x, self.mean, self.deviation), 0)
+        return shifted([x], self.mean, self.deviation, held)
 
     def _blocks(self, image: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
         """The channels before standardising, and the blocks that hold any data."""
         if valid.ndim != 2:
             raise InputError("features=texture takes 2-D images, not volumes")
-        logarithm = torch.where(valid, (image / self.knee).asinh(), 0)
+        logarithm = asinh(zeroed(image, valid) / self.knee)
         grey = logarithm.mean(0, keepdim=True)
         around = F.pad(grey.masked_fill(~valid, torch.nan), (1, 1, 1, 1), mode="replicate")
         # Across the pixel: to the side, down, and along the two diagonals.

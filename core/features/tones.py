@@ -1,5 +1,6 @@
 """For a single band: its tones, its relief and its roughness."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -7,7 +8,8 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import Features
-from pdseg.core.features.standardised import shift, spread
+from pdseg.core.features.scaling import shifted, spread
+from pdseg.core.imaging.missing import is_whole, pixels
 from pdseg.core.imaging.smoothing import gaussian, reach
 
 
@@ -23,6 +25,7 @@ class Tones(Features):
     LINEAR, BINNED, BINS = 7, 2, 12
     LINEAR_SIZE, BIN_SIZE = 1.7, 2.0
     TAIL = 0.001  # the share of the pixels that lie beyond each of the outer bins
+    FAR = math.sqrt(30)  # bins
 
     ends: Tensor
     mean: Tensor
@@ -40,31 +43,35 @@ class Tones(Features):
         self.register_buffer("deviation", torch.ones(self.LINEAR))
 
     def fit(self, image: Tensor, valid: Tensor) -> None:
-        maps = self._maps(image, valid)[:, valid]
+        maps = pixels(torch.cat(self._maps(image.float(), valid)), valid)
         deviation, self.mean = spread(maps)
-        self.deviation = deviation.clamp(min=1e-3 * float(deviation[0])) / self.LINEAR_SIZE
+        self.deviation = deviation.clamp(min=1e-3 * deviation[0]) / self.LINEAR_SIZE
         for ends, values in zip(self.ends, maps, strict=False):
-            rank = int(self.TAIL * len(values))
-            low, high = (values.kthvalue(k).values for k in (1 + rank, len(values) - rank))
+            count = 1 + int(self.TAIL * len(values))
+            low, high = (values.topk(count, largest=top).values[-1] for top in (False, True))
             ends[0], ends[1] = low, torch.where(high > low, high, values.max().maximum(low + 1))
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
         maps, result = self._maps(image, valid), image.new_empty(self.channels, *valid.shape)
-        result[: self.LINEAR] = shift(maps, self.mean, self.deviation)
-        centres = torch.arange(self.BINS, device=image.device).view(-1, *[1] * valid.ndim)
+        shifted(maps, self.mean, self.deviation, valid, out=result[: self.LINEAR])
+        peak = image.new_full((), math.log(self.BIN_SIZE))
         binned = result[self.LINEAR :].chunk(self.BINNED)
         for bins, x, (low, high) in zip(binned, maps, self.ends, strict=False):
-            place = ((x - low) / (high - low)).clamp_(0, 1).mul_(self.BINS - 1)
-            # Far bins are cut off before they breed slow subnormal numbers.
-            torch.sub(place, centres, out=bins).square_().clamp_(max=30)
-            bins.mul_(-0.5).exp_().mul_(self.BIN_SIZE)
-        return result.masked_fill_(~valid, 0)
+            place = (x[0] - low).div_(high - low).clamp_(0, 1).mul_(self.BINS - 1)
+            for centre, each in enumerate(bins):
+                # Far bins are cut off before they breed slow subnormal numbers.
+                torch.sub(place, centre, out=each).clamp_(-self.FAR, self.FAR)
+                torch.addcmul(peak, each, each, value=-0.5, out=each).exp_()
+            if not is_whole(valid):
+                bins.mul_(valid)
+        return result
 
-    def _maps(self, image: Tensor, valid: Tensor) -> Tensor:
+    def _maps(self, image: Tensor, valid: Tensor) -> list[Tensor]:
         """The binned ones come first."""
         finest, fine, wide, widest = (gaussian(image, s, valid, self.spacing) for s in self.SCALES)
-        roughness = [gaussian((image - fine).abs(), s, valid, self.spacing) for s in self.ROUGHNESS]
-        return torch.cat([finest, fine, wide, fine - wide, fine - widest, *roughness])
+        detail = (image - fine).abs_()
+        roughness = [gaussian(detail, sigma, valid, self.spacing) for sigma in self.ROUGHNESS]
+        return [finest, fine, wide, fine - wide, fine - widest, *roughness]
 
 
 COMPONENT = Tones

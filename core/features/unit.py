@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import Features
+from pdseg.core.imaging.missing import pixels, zeroed
 from pdseg.core.problem import Sample
 
 
@@ -30,7 +31,7 @@ class Unit(Features):
         self.register_buffer("span", torch.ones(()))
 
     def fit(self, image: Tensor, valid: Tensor) -> None:
-        self.low, high = image[:, valid].float().aminmax()
+        self.low, high = pixels(image, valid).float().aminmax()
         self.span = torch.where(high > self.low, high - self.low, 1)
 
     def fit_to(self, samples: Sequence[Sample]) -> None:
@@ -39,8 +40,7 @@ class Unit(Features):
         super().fit_to(samples)
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        x = (image - self.low).div_(self.span)
-        x = x if valid.all() else torch.where(valid, x, 0)
+        x = zeroed((image - self.low).div_(self.span), valid)
         return x if self.size is None else F.interpolate(x[None], self.size, mode="area")[0]
 
 

@@ -1,13 +1,17 @@
-"""Smoothing of (channel, *spatial) arrays. Pixels without data neither give nor receive.
+"""Gaussian smoothing of (channel, *spatial) arrays. Pixels without data neither give nor receive.
 
 With a `spacing`, lengths are in pixels of the finest axis, and are the same along every axis.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+from pdseg.core.imaging.missing import is_whole, zeroed
 
 Spacing = Sequence[float] | None
 
@@ -17,75 +21,66 @@ def reach(sigma: float) -> int:
     return math.ceil(3 * sigma)
 
 
-def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) -> Tensor:
-    """The mean of the valid pixels around each, weighted by a Gaussian of deviation `sigma`."""
-    if sigma == 0:
-        return x
-    full = bool(valid.all())  # masking would then cost more than a narrow Gaussian does
-    sums = torch.cat([x if full else torch.where(valid, x, 0), valid[None].to(x.dtype)])
-    for axis, stretch in enumerate(_stretches(spacing, valid.ndim), 1):
-        source, sums = sums, sums.clone()
-        for shift in range(1, min(reach(sigma / stretch) + 1, x.shape[axis])):
-            weight = math.exp(-0.5 * (shift * stretch / sigma) ** 2)
-            for to, of in zip(
-                _ends(sums, axis, shift), _ends(source, axis, shift)[::-1], strict=True
-            ):
-                to.add_(of, alpha=weight)
-    means = sums[:-1] / sums[-1]
-    return means if full else torch.where(valid, means, 0)
-
-
-def contrasts(guide: Tensor, valid: Tensor) -> Iterator[Tensor]:
-    """For each axis, the squared difference between neighbours; infinite beside missing data."""
-    for axis in range(1, guide.ndim):
-        first, second = _ends(valid[None], axis)
-        yield guide.diff(dim=axis).square().sum(0, True).masked_fill(~(first & second), math.inf)
-
-
-def typical_contrast(guide: Tensor, valid: Tensor) -> Tensor:
-    """The median of the contrasts that are not zero."""
-    values = torch.cat([contrast.flatten() for contrast in contrasts(guide, valid)])
-    values = values[(values > 0) & values.isfinite()]
-    return values.median() if len(values) else guide.new_ones(())
-
-
-class Diffusion:
-    """Heat flow that stops at the edges of `guide`, so that it evens out each field on its own.
-
-    Neighbours conduct by exp(−contrast / `edge`). A step looks one pixel to each side.
-    """
-
-    def __init__(self, guide: Tensor, valid: Tensor, edge: Tensor, spacing: Spacing = None) -> None:
-        rate = 0.4 / valid.ndim  # below the limit of stability, 0.5 / ndim
-        # Flows too weak to matter are cut off: they would breed slow subnormal numbers.
-        self.conductances = [
-            torch.where(contrast < 12 * edge, rate / stretch**2 * torch.exp(-contrast / edge), 0)
-            for contrast, stretch in zip(
-                contrasts(guide, valid), _stretches(spacing, valid.ndim), strict=True
-            )
-        ]
-
-    def __call__(self, x: Tensor, steps: int) -> Tensor:
-        x = x.clone()
-        ends = [_ends(x, axis) for axis in range(1, x.ndim)]
-        flows = [torch.empty_like(first) for first, _ in ends]
-        for _ in range(steps):
-            for (first, second), flow, conductance in zip(
-                ends, flows, self.conductances, strict=True
-            ):
-                torch.sub(second, first, out=flow).mul_(conductance)
-            for (first, second), flow in zip(ends, flows, strict=True):
-                first.add_(flow)
-                second.sub_(flow)
-        return x
-
-
-def _stretches(spacing: Spacing, ndim: int) -> list[float]:
+def stretches(spacing: Spacing, ndim: int) -> list[float]:
     """How many times longer than along the finest axis a pixel is along each."""
     return [step / min(spacing) for step in spacing] if spacing else [1.0] * ndim
 
 
-def _ends(x: Tensor, axis: int, shift: int = 1) -> tuple[Tensor, Tensor]:
-    """Views of `x` without its last and without its first `shift` slices along `axis`."""
-    length = x.shape[axis] - shift
-    return x.narrow(axis, 0, length), x.narrow(axis, shift, length)
+def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) -> Tensor:
+    """The mean of the valid pixels around each, weighted by a Gaussian of deviation `sigma`."""
+    if sigma == 0:
+        return x
+    sigmas = [sigma / stretch for stretch in stretches(spacing, valid.ndim)]
+    if not is_whole(valid):
+        totals = _sums(valid[None].to(x.dtype), sigmas)  # 1 or more at a valid pixel
+        return _sums(zeroed(x, valid), sigmas).mul_(valid / totals.clamp_(min=1))
+    scale = x.new_ones(())
+    for length, each in zip(valid.shape, sigmas, strict=True):
+        scale = scale[..., None] * _line_scale(length, each, x.dtype)
+    return _sums(x, sigmas).mul_(scale)
+
+
+@lru_cache(256)
+def _line_scale(length: int, sigma: float, dtype: torch.dtype) -> Tensor:
+    """One over the weights that each pixel of a whole line gathers."""
+    return _sums(torch.ones(1, length, dtype=torch.float64), [sigma])[0].reciprocal().to(dtype)
+
+
+def _sums(x: Tensor, sigmas: Sequence[float]) -> Tensor:
+    """Sums under a Gaussian whose peak is 1, with a deviation for each axis."""
+    weights = [
+        [math.exp(-0.5 * (shift / sigma) ** 2) for shift in range(min(reach(sigma) + 1, length))]
+        for sigma, length in zip(sigmas, x.shape[1:], strict=True)
+    ]
+    if (
+        x.ndim > 2
+        and x.is_cpu
+        and x.dtype == torch.float32
+        and torch.backends.mkldnn.is_available()
+    ):
+        return _convolved(x, weights)
+    for axis, (_, *sides) in enumerate(weights, 1):
+        source, x = x, x.clone()
+        for shift, weight in enumerate(sides, 1):
+            length = x.shape[axis] - shift
+            for to, of in ((0, shift), (shift, 0)):
+                x.narrow(axis, to, length).add_(source.narrow(axis, of, length), alpha=weight)
+    return x
+
+
+def _convolved(x: Tensor, weights: list[list[float]]) -> Tensor:
+    """`_sums` by oneDNN, whose depthwise convolution is fast only with many channels, stored last.
+
+    So the last axis plays the channels, and the axes rotate until each has been second to last.
+    `channel_shuffle` is PyTorch's fastest transposition.
+    """
+    count, shape = len(x), list(x.shape[1:])
+    for turn in range(len(shape)):
+        half, (length, lanes) = weights[(-2 - turn) % len(shape)], shape[-2:]
+        kernel = x.new_tensor(half[:0:-1] + half).repeat(lanes, 1, 1, 1)
+        lines = x.contiguous().view(1, -1, length, lanes).permute(0, 3, 1, 2)
+        x = torch.mkldnn_convolution(lines, kernel, None, (0, len(half) - 1), (1, 1), (1, 1), lanes)
+        planes = x.permute(0, 2, 3, 1).reshape(1, count, 1, -1).permute(0, 3, 1, 2)
+        shape = [lanes, *shape[:-1]]
+        x = F.channel_shuffle(planes, math.prod(shape[1:])).permute(0, 2, 3, 1)
+    return x.reshape(count, *shape)

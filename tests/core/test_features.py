@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from pdseg.core.errors import InputError
 from pdseg.core.features import MultiScale, Standardised
-from pdseg.core.imaging.smoothing import Diffusion, gaussian, reach
+from pdseg.core.imaging.diffusion import Diffusion
+from pdseg.core.imaging.smoothing import gaussian, reach
 
 shapes = st.lists(st.integers(1, 12), min_size=2, max_size=3)
 
@@ -41,7 +42,7 @@ def test_diffusion_evens_out_each_field_and_keeps_its_mean():
     fields = torch.zeros(1, 8, 10)
     fields[..., 4:] = 5
     x = fields + random(1, 8, 10)
-    result = Diffusion(fields, torch.ones(8, 10, dtype=torch.bool), torch.tensor(1.0))(x, 400)
+    result = Diffusion(fields, torch.ones(8, 10, dtype=torch.bool), torch.tensor(1.0))(x, [400])[0]
     for side in (slice(0, 4), slice(4, 10)):
         assert (result[..., side] - x[..., side].mean()).abs().max() < 1e-3
 

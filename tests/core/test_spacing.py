@@ -5,7 +5,8 @@ import torch
 
 from pdseg.core.features.changes import Changes
 from pdseg.core.features.tones import Tones
-from pdseg.core.imaging.smoothing import Diffusion, gaussian
+from pdseg.core.imaging.diffusion import Diffusion
+from pdseg.core.imaging.smoothing import gaussian
 
 SPACING = (1.5, 0.5, 1.0)
 VALID = torch.ones(13, 37, 19, dtype=torch.bool)
@@ -23,7 +24,9 @@ def test_a_gaussian_has_one_length_along_all_axes():
 
 
 def test_heat_spreads_equally_far_along_all_axes():
-    heat = Diffusion(0 * impulse(), VALID, torch.tensor(1.0), SPACING)(impulse(), 20)[0].numpy()
+    heat = Diffusion(0 * impulse(), VALID, torch.tensor(1.0), SPACING)(impulse(), [20])[
+        0, 0
+    ].numpy()
     offsets = (np.indices(VALID.shape).T - (6, 18, 9)) * SPACING
     variances = (heat.T[..., None] * offsets**2).sum((0, 1, 2))
     np.testing.assert_allclose(variances, variances[0], rtol=1e-3)
