@@ -10,10 +10,12 @@ import typer
 from typer.core import TyperCommand
 
 from pdseg.cli.options import Trusted
+from pdseg.core.errors import InputError
 
 if TYPE_CHECKING:
     from pdseg.data_scripts.geometry.areas import Areas
-    from pdseg.experiments.segment.commands import Display
+    from pdseg.experiments.config.schema import RunConfig
+    from pdseg.experiments.segment.display import Display
 
 
 class Command(TyperCommand):
@@ -124,10 +126,10 @@ def segment(
     For example: pdseg segment after.tif --before before.tif --points flooded.gpkg --area 0.1:0.2
     -o flood.tif
     """
-    from pdseg.experiments.run_folder import SUGGESTIONS
-    from pdseg.experiments.segment import commands
-    from pdseg.experiments.segment.mapping import Outputs
-    from pdseg.experiments.segment.recipe import Request
+    from pdseg.experiments.run_folder import REPORT, SUGGESTIONS
+    from pdseg.experiments.segment import training
+    from pdseg.experiments.segment.outputs import Outputs
+    from pdseg.experiments.segment.request import Request
 
     request = Request(
         inputs,
@@ -149,12 +151,10 @@ def segment(
         seed=seed,
         overrides=overrides or (),
     )
-    outputs = Outputs(output, probabilities, polygons)
-    done = commands.segment(request, outputs, run_dir, force, _display())
-    _summarise(done.areas, output)
-    for caution in done.metrics["cautions"]:
-        typer.secho(f"Caution: {caution}", fg="yellow")
-    typer.echo(f"Report: {done.folder / 'report.html'}")
+    outputs = Outputs(output, probabilities, polygons, force)
+    done = training.segment(request, outputs, run_dir, _display())
+    _summarise(done.areas, output, done.cautions)
+    typer.echo(f"Report: {done.folder / REPORT}")
     if (suggestions := done.folder / SUGGESTIONS).exists():
         typer.echo(f"Where to click next: {suggestions} (label it, and add it with --points)")
 
@@ -185,32 +185,49 @@ def predict(
 
     For example: pdseg predict runs/flood next_after.tif --before next_before.tif -o next.tif
     """
-    from pdseg.experiments.segment import commands
-    from pdseg.experiments.segment.mapping import Outputs
+    from pdseg.experiments.segment import prediction
+    from pdseg.experiments.segment.outputs import Outputs
 
-    areas = commands.predict(
+    maps = prediction.predict(
         folder,
         inputs,
-        Outputs(output, probabilities, polygons),
+        Outputs(output, probabilities, polygons, force),
         before=before or (),
         within=within,
         boxes=box or (),
         spacing=spacing,
         trusted=trust or (),
         scheduler=scheduler,
-        force=force,
         display=_display(),
         categorical=categorical or (),
         grid=grid,
         axes=axes,
         nodata=nodata,
     )
-    _summarise(areas, output)
+    _summarise(maps.areas, output, maps.cautions)
+
+
+def write_what_is_left(folder: Path, config: "RunConfig", trusted: list[str]) -> None:
+    """For `resume`, once a run on the user's files is trained: its maps, or how to get them."""
+    from pdseg.experiments.run_folder import WEIGHTS
+    from pdseg.experiments.segment import pending, training
+
+    if not (folder / WEIGHTS).is_file():
+        return
+    if outputs := pending.noted(folder, config):
+        try:
+            done = training.finish(folder, config, outputs, trusted, _display())
+        except InputError as error:
+            command = pending.predict_command(folder, config)
+            raise InputError(f"{error}. The model is trained; map with: {command}") from None
+        _summarise(done.areas, outputs.mask, done.cautions)
+    elif not (folder / training.AREAS).exists():
+        typer.echo(f"To write the mask: {pending.predict_command(folder, config)}")
 
 
 def _display() -> "Display":
     from pdseg.cli.progress import training_progress
-    from pdseg.experiments.segment.commands import Display
+    from pdseg.experiments.segment.display import Display
 
     return Display(typer.echo, training_progress, _mapping_progress)
 
@@ -224,7 +241,7 @@ def _mapping_progress(tiles: int) -> Iterator[Callable[[], None]]:
         yield lambda: bars.advance(task)
 
 
-def _summarise(areas: "Areas", output: Path) -> None:
+def _summarise(areas: "Areas", output: Path | None, cautions: list[str]) -> None:
     names = [
         name if name == str(code) else f"{code} ({name})"
         for code, name in zip(areas.codes, areas.names, strict=True)
@@ -234,3 +251,5 @@ def _summarise(areas: "Areas", output: Path) -> None:
         amounts = f"{areas.shares[index]:7.2%}  {areas.pixels[index]:13,} pixels"
         typer.echo(f"Class {name:{width}}  {amounts}  {areas.size_text(index)}".rstrip())
     typer.echo(f"Mask: {output}")
+    for caution in cautions:
+        typer.secho(f"Caution: {caution}", fg="yellow")

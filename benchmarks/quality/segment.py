@@ -29,9 +29,10 @@ from pdseg.experiments.config.compose import compose
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.protocols import draw_pixels
 from pdseg.experiments.run import execute
-from pdseg.experiments.segment.commands import Display, segment
-from pdseg.experiments.segment.mapping import Outputs
-from pdseg.experiments.segment.recipe import Request
+from pdseg.experiments.segment.display import Display
+from pdseg.experiments.segment.outputs import Outputs
+from pdseg.experiments.segment.request import Request
+from pdseg.experiments.segment.training import segment
 from pdseg.experiments.setup import set_up
 
 DATA = Path(os.environ.get("PDSEG_DATA", "."))
@@ -73,7 +74,7 @@ def mapped(truth, inputs, seed, classes=(1,), clicks=20, area=True, **flags):
                 flags["within"] = str(within)
         request = Request([*map(str, inputs)], seed=seed, **flags)
         started = time.perf_counter()
-        segment(request, Outputs(folder / "mask.h5"), folder / "run", False, Display())
+        segment(request, Outputs(folder / "mask.h5"), folder / "run", Display())
         seconds = time.perf_counter() - started
         return read_mask(folder / "mask.h5")[0], seconds
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +27,8 @@ from pdseg.experiments.segment.marks import Marks, in_boxes
 from pdseg.experiments.segment.priors import is_area, name_of, spatial
 from pdseg.experiments.sources import Source
 from pdseg.experiments.sources.files import Files
+
+KEPT = 2**26  # values of a folder's images that are kept once they have been read
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class User:
             raise InputError("simulate=user takes the annotations of dataset=files")
         pairs = [pair for pair in zip(files.images, files.marked.marks, strict=True) if pair[1]]
         pairs = pairs or list(zip(files.images, files.marked.marks, strict=True))
-        first, fitting = self._case(files, *pairs[0], config)
+        first = self._case(files, *pairs[0], config)
+        fitting = _fitting(files, pairs[0][0], first.sample)
         story = _story(files, len(pairs))
         if (places := first.scene.places) is not None:
             how = "a uniform sample" if first.sample.drawn else "a smaller copy"
@@ -64,16 +68,15 @@ class User:
         if len(pairs) == 1:
             return Job([first.sample], [first], story, fitting=fitting)
 
+        @lru_cache(min(8, KEPT // first.sample.image.numel()))  # the curves ask for the same few
         def case(place: int) -> Case:
-            return self._case(files, *pairs[place], config)[0] if place else first
+            return self._case(files, *pairs[place], config) if place else first
 
         problem = Lazy(len(pairs), lambda place: case(place).sample)
         return Job(problem, some(Lazy(len(pairs), case), 3), story, fitting=fitting)
 
-    def _case(
-        self, files: Files, image: Image, marks: Marks, config: RunConfig
-    ) -> tuple[Case, list[Sample]]:
-        """An image as it is trained on and, if that is a sample, windows of it at full size."""
+    def _case(self, files: Files, image: Image, marks: Marks, config: RunConfig) -> Case:
+        """An image as it is trained on."""
         boxes: Mapping[int, Sequence[Window] | torch.Tensor] = marks.boxes
         draw, places, tree = None, None, dict(config.constraints)
         if self.most_pixels is not None and image.grid.size > self.most_pixels:
@@ -103,11 +106,9 @@ class User:
         sample = self._sample(
             scene, torch.from_numpy(labels), torch.from_numpy(inside), boxes, tree
         )
-        windows = draw.windows(inside) if draw else []
-        fitting = [sample_of(files.scene(image, *image.read(window)[:2])) for window in windows]
         if len(files) > 1:
             image.stack.close()
-        return Case(scene, replace(sample, drawn=draw)), fitting
+        return Case(scene, replace(sample, drawn=draw))
 
     def _lattice(self, grid: Grid, marks: Marks) -> Lattice:
         if self.longest is None:
@@ -146,6 +147,14 @@ class User:
                 ends = {"lower": least, "upper": max(self.upper * share, marked)}
                 tree[name_of("box_area", index)] = {"set": self.box_area, "class": index, **ends}
         return sample_of(scene, labels, tree, inside)
+
+
+def _fitting(files: Files, image: Image, sample: Sample) -> list[Sample]:
+    """If the sample's pixels are drawn, windows at full size for the features' statistics."""
+    if not isinstance(sample.drawn, Draw):
+        return []
+    windows = sample.drawn.windows(sample.study_area.numpy())
+    return [sample_of(files.scene(image, *image.read(window)[:2])) for window in windows]
 
 
 def _averaged(

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.layers import open_stack
-from pdseg.experiments.segment import commands
-from pdseg.experiments.segment.mapping import Outputs
-from pdseg.experiments.segment.recipe import Request
+from pdseg.data_scripts.grid import Window
+from pdseg.experiments.segment import training
+from pdseg.experiments.segment.display import Display
+from pdseg.experiments.segment.outputs import Outputs
+from pdseg.experiments.segment.request import Request
 
 Bounds = tuple[float, float] | str
 
@@ -80,18 +81,19 @@ def segment(
             seed=seed,
             overrides=overrides,
         )
-        outputs = Outputs(Path(temporary, "mask.h5"), Path(temporary, "probabilities.h5"))
-        done = commands.segment(request, outputs, folder, False, commands.Display())
-        (mask, valid), (chances, _) = (
-            open_stack([path]).read() for path in outputs.named().values()
-        )
-    codes = done.areas.codes
+        tiles: list[tuple[Window, NDArray[np.uint8], NDArray[np.float32]]] = []
+        outputs = Outputs(sink=lambda *tile: tiles.append(tile))
+        done = training.segment(request, outputs, folder, Display())
+    codes, shape = done.areas.codes, [side.stop for side in tiles[-1][0]]
+    mask, probabilities = np.empty(shape, np.uint8), np.empty((len(codes), *shape), np.float32)
+    while tiles:
+        window, mask[window], probabilities[:, *window] = tiles.pop()
     return Segmentation(
-        np.where(valid, mask[0], 255).astype(np.uint8),
-        np.where(valid, chances, np.float32("nan")),
+        mask,
+        probabilities,
         dict(zip(codes, done.areas.names, strict=True)),
         dict(zip(codes, done.areas.shares.tolist(), strict=True)),
-        done.metrics["cautions"],
+        done.cautions,
     )
 
 
@@ -102,7 +104,7 @@ def _saved(path: Path, values: Any, may_be_photo: bool = False) -> str:
     if np.ma.is_masked(values):
         array = np.where(np.ma.getmask(values), np.nan, array)
     if may_be_photo and array.dtype == np.uint8 and array.shape[2:] == (3,) and array.size:
-        Image.fromarray(array).save(path := path.with_suffix(".png"), compress_level=1)
+        Image.fromarray(array).save(path := path.with_suffix(".bmp"))
     else:
         np.save(path := path.with_suffix(".npy"), array)
     return str(path)

@@ -92,6 +92,20 @@ def open_images(
     ]
 
 
+def parse_spacing(text: str | None) -> tuple[list[float] | None, str | None]:
+    """`X,Y[,Z][UNIT]` as the spacing along (z,) y, x, and its unit."""
+    if text is None:
+        return None, None
+    numbers = text.strip().rstrip("abcdefghijklmnopqrstuvwxyzMNUCµμ ")
+    try:
+        steps = [float(step) for step in numbers.replace("x", ",").split(",")]
+    except ValueError:
+        steps = []
+    if len(steps) not in (2, 3):
+        raise InputError(f"--spacing {text}: write X,Y,Z and a unit, such as 0.2,0.2,1um")
+    return steps[::-1], text.strip().removeprefix(numbers).strip() or None
+
+
 def stem(path: Path) -> str:
     return path.name[: len(path.name) - len(suffix_of(path))]
 

@@ -1,133 +1,101 @@
-"""A model's map of an image of any size, streamed into the files that the user named."""
+"""A model's maps of images of any size, streamed into the files that the user named."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from pdseg.core.errors import PdsegError
 from pdseg.core.features.photo import PictureFeatures
 from pdseg.core.metrics import most_likely
 from pdseg.core.model import Model
 from pdseg.data_scripts.geometry.areas import Areas, usual_unit
-from pdseg.data_scripts.grid import Grid, Window, shape_of
+from pdseg.data_scripts.grid import Grid, Window, shape_of, split, within
 from pdseg.data_scripts.masks import coded, mask_writer, probability_writer
-from pdseg.data_scripts.outputs.checks import Kind, check_output
 from pdseg.data_scripts.outputs.figures import write_polygons
-from pdseg.data_scripts.reading import suffix_of
 from pdseg.data_scripts.scene import NODATA
+from pdseg.experiments import likeness
+from pdseg.experiments.models import Description
+from pdseg.experiments.segment.display import Display
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.lattice import frame
-from pdseg.experiments.segment.tiles import Tile, Tiling, check_memory
+from pdseg.experiments.segment.outputs import Outputs
+from pdseg.experiments.segment.tiles import Tile, Tiling
 from pdseg.experiments.sweeps.engines import Engine, outcomes
 
+STRIP = 2**20  # probabilities that are worked on at once, so that they stay in the cache
+
 Boxes = Mapping[int, Sequence[Window]]
+"""No class leaves its boxes."""
 Mapped = tuple[NDArray[np.uint8], NDArray[np.float32] | None]
 """A tile's class indices and, if they are wanted, its probabilities."""
 
 
 @dataclass(frozen=True)
-class Outputs:
-    mask: Path
-    probabilities: Path | None = None
-    polygons: Path | None = None
-    copies: Sequence[Path] = ()
-    """Of the mask."""
-
-    def named(self) -> dict[Kind, Path]:
-        paths: dict[Kind, Path | None] = {
-            "mask": self.mask,
-            "probabilities": self.probabilities,
-            "polygons": self.polygons,
-        }
-        return {kind: path for kind, path in paths.items() if path is not None}
-
-    def of(self, image: Image) -> "Outputs":
-        """Where these are folders: the files in them for one image."""
-        grid = image.grid
-        nifti = suffix_of(image.stack.layers[0].path).startswith(".nii")
-        array = ".nii.gz" if nifti else ".tif" if grid.transform or grid.ndim == 3 else None
-        return Outputs(
-            self.mask / (image.name + (array or ".png")),
-            self.probabilities
-            and self.probabilities / f"{image.name}_probabilities{array or '.h5'}",
-            self.polygons and self.polygons / f"{image.name}.geojson",
-        )
-
-    def check(self, grid: Grid, classes: int, inputs: Sequence[str | Path], force: bool) -> None:
-        named = self.named()
-        for kind, path in named.items():
-            others = [*(other for key, other in named.items() if key != kind), *self.copies]
-            check_output(
-                path, grid, kind, classes=classes, inputs=inputs, others=others, force=force
-            )
-        if self.polygons:
-            remedy = "leave out --polygons, and trace the mask in a GIS"
-            check_memory(f"{self.polygons}: tracing", grid.shape, 2, remedy)
+class Maps:
+    areas: Areas
+    cautions: list[str]
 
 
 @dataclass(frozen=True)
 class Mapper:
     model: Model
-    codes: Sequence[int]
-    """Each class's value in a mask."""
+    description: Description
     engine: Engine | None = None
-    advance: Callable[[], None] = lambda: None
-    """Called after each tile."""
     frames: bool = True
     """Whether a model of photos looks only at the surroundings of small boxes."""
 
-    def areas(self, images: Sequence[Image]) -> Areas:
-        units = {usual_unit(image.grid) for image in images}
-        return Areas(self.model.class_names, self.codes, units.pop() if len(units) == 1 else None)
+    def __call__(
+        self,
+        images: Sequence[Image],
+        targets: Sequence[Outputs],
+        boxes: Sequence[Boxes],
+        display: Display,
+    ) -> Maps:
+        """Map each image into its target. Outside the study area there is no data."""
+        about, units = self.description, {usual_unit(image.grid) for image in images}
+        codes = about.codes or range(len(about.class_names))
+        areas = Areas(about.class_names, codes, units.pop() if len(units) == 1 else None)
+        tilings = [Tiling.of(image, self.model) for image in images]
+        unlike = []
+        with display.mapping(sum(map(len, tilings))) as advance:
+            for tiling, outputs, limits in zip(tilings, targets, boxes, strict=True):
+                image, seen = tiling.image, list[NDArray[Any]]()
+                with _writer(outputs, image.grid, areas) as write:
+                    for window, mapped in self._tiles(tiling, limits, outputs, seen):
+                        write(window, mapped)
+                        advance()
+                image.stack.close()
+                values = np.concatenate(seen, 1)
+                if how := likeness.difference(
+                    values, getattr(about, "ranges", ()), about.bands, about.categories
+                ):
+                    unlike.append((image.stack.name, how))
+        return Maps(areas, _cautions(unlike))
 
-    def write(self, image: Image, outputs: Outputs, areas: Areas, boxes: Boxes) -> None:
-        """No class leaves its `boxes`. Outside the study area there is no data."""
-        grid, names = image.grid, self.model.class_names
-        whole = np.empty(grid.shape, np.uint8) if outputs.polygons else None
-        with ExitStack() as files:
-            masks = [
-                files.enter_context(mask_writer(path, grid))
-                for path in (outputs.mask, *outputs.copies)
-            ]
-            if outputs.probabilities:
-                chances = files.enter_context(
-                    probability_writer(outputs.probabilities, grid, names)
-                )
-            for window, (mask, probabilities) in self._tiles(
-                image, boxes, bool(outputs.probabilities)
-            ):
-                areas.add(mask, grid, window)
-                mask = coded(mask, self.codes)
-                for write in masks:
-                    write(window, mask)
-                if probabilities is not None:
-                    chances(window, probabilities)
-                if whole is not None:
-                    whole[window] = mask
-                self.advance()
-            if outputs.polygons and whole is not None:
-                write_polygons(
-                    outputs.polygons, whole, grid, dict(zip(self.codes, names, strict=True))
-                )
-        image.stack.close()
-
-    def _tiles(self, image: Image, boxes: Boxes, chances: bool) -> Iterator[tuple[Window, Mapped]]:
-        tiles = Tiling.of(image, self.model).tiles()
+    def _tiles(
+        self, tiling: Tiling, boxes: Boxes, outputs: Outputs, seen: list[NDArray[Any]]
+    ) -> Iterator[tuple[Window, Mapped]]:
+        """Some of each tile's values are added to `seen`."""
+        image, chances = tiling.image, bool(outputs.probabilities or outputs.sink)
         part = None
         if self.frames and isinstance(self.model.features, PictureFeatures):
             part = frame([box for each in boxes.values() for box in each], image.grid)
-        tasks = (
-            (tile.window, partial(_mapped, self.model, tile, boxes, part, chances))
-            for tile in tiles
-        )
+
+        def task(tile: Tile) -> tuple[Window, Callable[..., Mapped]]:
+            values = tile.values.numpy()[:, *tile.inner]
+            seen.append(likeness.thinned(values, tile.study_area, image.grid.size))
+            return tile.window, partial(_mapped, self.model, tile, boxes, part, chances)
+
+        tasks = map(task, tiling.tiles())
         if self.engine is None:
-            yield from ((window, task()) for window, task in tasks)
+            yield from ((window, run()) for window, run in tasks)
             return
         for window, future in outcomes(self.engine, tasks):
             if (error := future.exception()) is not None:
@@ -135,28 +103,74 @@ class Mapper:
             yield window, future.result()
 
 
+@contextmanager
+def _writer(
+    outputs: Outputs, grid: Grid, areas: Areas
+) -> Iterator[Callable[[Window, Mapped], None]]:
+    """What takes each tile to all the outputs, and counts it in `areas`."""
+    whole = np.empty(grid.shape, np.uint8) if outputs.polygons else None
+    with ExitStack() as files:
+        paths = filter(None, (outputs.mask, *outputs.copies))
+        masks = [files.enter_context(mask_writer(path, grid)) for path in paths]
+        if path := outputs.probabilities:
+            chances = files.enter_context(probability_writer(path, grid, areas.names))
+
+        def write(window: Window, mapped: Mapped) -> None:
+            mask, probabilities = mapped
+            areas.add(mask, grid, window)
+            mask = coded(mask, areas.codes)
+            for each in masks:
+                each(window, mask)
+            if whole is not None:
+                whole[window] = mask
+            if probabilities is not None and outputs.probabilities:
+                chances(window, probabilities)
+            if probabilities is not None and outputs.sink:
+                outputs.sink(window, mask, probabilities)
+
+        yield write
+        if outputs.polygons and whole is not None:
+            names = dict(zip(areas.codes, areas.names, strict=True))
+            write_polygons(outputs.polygons, whole, grid, names)
+
+
+@torch.no_grad()
 def _mapped(
     model: Model, tile: Tile, boxes: Boxes, part: Window | None, chances: bool, stop: object = None
 ) -> Mapped:
     """`part` is what to look at in a photo. `stop` comes from an engine, and is not heeded."""
-    shape, inside = shape_of(tile.window), torch.from_numpy(tile.study_area)
-    probabilities = torch.zeros(len(model.class_names), *shape)
-    if inside.any():
-        device = next(model.parameters()).device
-        values, valid = tile.values.to(device), tile.valid.to(device)
-        if part is None:
-            probabilities = model.predict(values, valid)[:, *tile.inner].cpu()
-        else:
-            probabilities[0] = 1
-            probabilities[:, *part] = model.predict(values[:, *part], valid[part]).cpu()
+    shape, classes = shape_of(tile.window), len(model.class_names)
+    mask = np.zeros(shape, np.uint8)
+    probabilities = np.zeros((classes, *shape), np.float32) if chances else None
+    if probabilities is not None:
+        probabilities[0] = 1
+    if tile.study_area.any():
+        device, seen = next(model.parameters()).device, part or (...,)
+        logits = model(tile.values[:, *seen].to(device), tile.valid[seen].to(device))
+        logits, place = (logits, part) if part else (logits[:, *tile.inner], tile.window)
+        rows = max(1, STRIP // logits[:, 0].numel())
+        for strip in split(place, [rows, *(side.stop for side in place[1:])]):
+            found = _boxed(logits[:, *within(strip, place)].softmax(0), boxes, strip)
+            here = within(strip, tile.window)
+            mask[here] = most_likely(found).to(torch.uint8).cpu().numpy()
+            if probabilities is not None:
+                probabilities[:, *here] = found.cpu().numpy()
+    if not tile.study_area.all():
+        np.copyto(mask, NODATA, where=~tile.study_area)
+        if probabilities is not None:
+            np.copyto(probabilities, np.nan, where=~tile.study_area)
+    return mask, probabilities
+
+
+def _boxed(probabilities: Tensor, boxes: Boxes, window: Window) -> Tensor:
+    """Outside its boxes, a class's probability goes to the background."""
     for index, windows in boxes.items():
-        allowed = torch.zeros(shape, dtype=torch.bool)
+        stray = probabilities[index].clone()
         for box in windows:
-            allowed[_relative(box, tile.window)] = True
-        probabilities[0] += probabilities[index] * ~allowed
-        probabilities[index] *= allowed
-    mask = most_likely(probabilities).to(torch.uint8).masked_fill_(~inside, NODATA).numpy()
-    return mask, probabilities.masked_fill(~inside, torch.nan).numpy() if chances else None
+            stray[_relative(box, window)] = 0
+        probabilities[0] += stray
+        probabilities[index] -= stray
+    return probabilities
 
 
 def _relative(box: Window, window: Window) -> Window:
@@ -164,3 +178,13 @@ def _relative(box: Window, window: Window) -> Window:
         slice(max(side.start - part.start, 0), max(side.stop - part.start, 0))
         for side, part in zip(box, window, strict=True)
     )
+
+
+def _cautions(unlike: Sequence[tuple[str, str]]) -> list[str]:
+    """From the names of the images that are unlike the training scene, and how."""
+    others = f" So are {len(unlike) - 1} more of the images." * (len(unlike) > 1)
+    return [
+        f"{name} is unlike what the model learnt from: {how}.{others} If the units or the scale "
+        "differ, the map is wrong: convert the values, or train on this scene."
+        for name, how in unlike[:1]
+    ]

@@ -11,6 +11,7 @@ from pdseg.data_scripts.annotations import find_class
 from pdseg.experiments.config.components import blaming
 from pdseg.experiments.config.compose import read_yaml
 from pdseg.experiments.segment.images import Image
+from pdseg.experiments.segment.request import Request
 
 Tree = dict[str, Any]
 
@@ -18,6 +19,18 @@ _UNORDERED = ("points", "area", "sum", "cardinality", "histogram")
 _SPELLINGS = {"": "", "%": "%", "km2": "km²", "ml": "mL", "um3": "µm³"}
 _AMOUNT = re.compile(r"((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)?(%|km2|ml|um3|)")
 _PLAIN = str.maketrans({"²": "2", "³": "3", "µ": "u", "μ": "u", "^": None, " ": None})
+
+
+def of(request: Request, classes: Mapping[int, str], images: Sequence[Image]) -> Tree:
+    """The user's own priors."""
+    sizes = _areas(request.areas, classes, images)
+    tree = sizes | _smoothness(request.smooth, classes, images, sizes)
+    if request.simple_shape:
+        tree["simple_shape"] = {"set": "one_run_per_line"}
+    own = _from_file(request.priors, classes) if request.priors else {}
+    if both := [name for name in own if name in tree]:
+        raise InputError(f"{request.priors}: a flag gives {both[0]} too; keep one of the two")
+    return tree | own
 
 
 def spatial(tree: Mapping[str, Any]) -> list[str]:
@@ -39,7 +52,7 @@ def _is_unordered(name: str, entry: object) -> bool:
     return plain and str(settings.get("set") or name).lower() in _UNORDERED
 
 
-def areas(texts: Sequence[str], classes: Mapping[int, str], images: Sequence[Image]) -> Tree:
+def _areas(texts: Sequence[str], classes: Mapping[int, str], images: Sequence[Image]) -> Tree:
     """From `[CLASS=]LOW:HIGH`, in fractions, per cent, km², mL or µm³."""
     tree: Tree = {}
     for text in texts:
@@ -52,7 +65,7 @@ def areas(texts: Sequence[str], classes: Mapping[int, str], images: Sequence[Ima
     return tree
 
 
-def smoothness(
+def _smoothness(
     texts: Sequence[str], classes: Mapping[int, str], images: Sequence[Image], sizes: Tree
 ) -> Tree:
     """From `[CLASS=]WIDTH`: no more outline than the class would have as squares of that side.
@@ -77,7 +90,7 @@ def smoothness(
     return tree
 
 
-def from_file(path: Path, classes: Mapping[int, str]) -> Tree:
+def _from_file(path: Path, classes: Mapping[int, str]) -> Tree:
     """A tree in YAML, whose entries name their `class` as the annotations do."""
     tree = read_yaml(path)
     if list(tree) == ["constraints"] and isinstance(tree["constraints"], dict):

@@ -1,28 +1,26 @@
 """Chooses the experiment whose recipe suits the user's input, and makes its config theirs."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pdseg.core.errors import InputError, unknown
+from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.data_scripts.layers import Stack
-from pdseg.data_scripts.reading import listed, size_text, split_part
+from pdseg.data_scripts.reading import listed, size_text
 from pdseg.experiments.config.components import completed
-from pdseg.experiments.config.compose import compose, parse
+from pdseg.experiments.config.compose import compose
 from pdseg.experiments.config.schema import Component, RunConfig
-from pdseg.experiments.protocols import SIMULATED
 from pdseg.experiments.segment import priors
 from pdseg.experiments.segment.marks import Marks
+from pdseg.experiments.segment.overrides import joined, keys_of, typed
 from pdseg.experiments.segment.priors import Tree
+from pdseg.experiments.segment.request import Request, absolute
 from pdseg.experiments.sources.files import Files
 
-FEATURES = ("auto", "none", "dinov2")
 MOST_PIXELS = 300_000  # and
 MOST_VALUES = 2**26  # in an image that is trained on as it is
 LEAST_DRAWN = 500  # pixels of the rarest class, at its upper bound, that a sample should hold
@@ -36,76 +34,15 @@ FOLDER_BATCH = 4
 
 
 @dataclass(frozen=True)
-class Request:
-    """The flags of `pdseg segment` that say what to compute. docs/segment.md describes them."""
-
-    inputs: Sequence[str]
-    before: Sequence[str] = ()
-    points: Sequence[str] = ()
-    label_fields: Sequence[str] = ()
-    boxes: Sequence[str] = ()
-    within: str | None = None
-    categorical: Sequence[str] = ()
-    grid: str | None = None
-    axes: str | None = None
-    nodata: float | None = None
-    spacing: str | None = None
-    areas: Sequence[str] = ()
-    smooth: Sequence[str] = ()
-    simple_shape: bool = False
-    priors: Path | None = None
-    features: str = "auto"
-    seed: int = 0
-    overrides: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if self.features not in FEATURES:
-            raise unknown("--features", self.features, FEATURES)
-        if not (self.points or self.boxes):
-            raise InputError("nothing says what to map; give --points FILE or --box X0,Y0,X1,Y1")
-
-    def dataset(self) -> Component:
-        """The settings of `dataset=files`, with the paths as they were typed."""
-        names = ("inputs", "before", "points", "label_fields", "boxes", "categorical")
-        spacing, unit = parse_spacing(self.spacing)
-        return {
-            "name": "files",
-            **{name: list(getattr(self, name)) for name in names},
-            **{name: getattr(self, name) for name in ("within", "grid", "axes", "nodata")},
-            "spacing": spacing,
-            "unit": unit,
-        }
-
-    def sources(self) -> list[str]:
-        """Every file and folder that is read."""
-        named = (*self.inputs, *self.before, *self.points, self.within, self.grid, self.priors)
-        return [os.fspath(source) for source in named if source is not None]
-
-
-@dataclass(frozen=True)
 class Recipe:
     config: RunConfig
     notes: list[str]
     """What was chosen, for the user."""
 
 
-def parse_spacing(text: str | None) -> tuple[list[float] | None, str | None]:
-    """`X,Y[,Z][UNIT]` as the spacing along (z,) y, x, and its unit."""
-    if text is None:
-        return None, None
-    numbers = text.strip().rstrip("abcdefghijklmnopqrstuvwxyzMNUCµμ ")
-    try:
-        steps = [float(step) for step in numbers.replace("x", ",").split(",")]
-    except ValueError:
-        steps = []
-    if len(steps) not in (2, 3):
-        raise InputError(f"--spacing {text}: write X,Y,Z and a unit, such as 0.2,0.2,1um")
-    return steps[::-1], text.strip().removeprefix(numbers).strip() or None
-
-
 def choose(request: Request, files: Files) -> Recipe:
     """It looks at the input alone, never at what is installed."""
-    marked, tree = files.marked, _tree(request, files)
+    marked, tree = files.marked, priors.of(request, files.marked.classes, files.images)
     if not (marked.boxed or marked.clicked - {0}):
         raise InputError(f"{listed(request.points)}: no object is marked; label some points")
     if not (marked.boxed or tree) and len(marked.clicked) < 2:
@@ -126,9 +63,9 @@ def choose(request: Request, files: Files) -> Recipe:
     if kind.figure:
         user |= {"box_area": "sum", **{key: config.simulate[key] for key in ("lower", "upper")}}
     update: dict[str, Any] = {
-        "dataset": _absolute(request.dataset()),
-        "simulate": user | _typed(config.simulate, request.overrides),
-        "constraints": _joined(tree, config.constraints, request.overrides),
+        "dataset": absolute(request.dataset()),
+        "simulate": user | typed(config.simulate, request.overrides),
+        "constraints": joined(tree, config.constraints, request.overrides),
     }
     if len(files) > 1:
         update |= _for_many(config, sum(map(bool, marked.marks)), request.overrides)
@@ -155,7 +92,7 @@ class _Kind:
     shaped: bool
     """Whether a prior depends on where pixels lie."""
     most_pixels: int | None
-    """If there are more than this, so that training is on a sample."""
+    """If training is on a sample: twice its size."""
 
     @classmethod
     def of(cls, request: Request, files: Files, tree: Tree) -> "_Kind":
@@ -183,12 +120,11 @@ class _Kind:
             figure = figure and _is_compact(marked.marks[0], (rarest if uppers else 0.25) * size)
         figure &= stack.dates == 1
         # A rare class needs a larger sample for its area to show in it.
-        most = max(MOST_PIXELS, min(round(2 * LEAST_DRAWN / rarest), 4 * MOST_PIXELS))
-        most = min(most, MOST_VALUES // stack.channels)
-        sampled = size > most and not (shaped or figure or pretrained)
-        return cls(
-            stack, photo, pretrained, figure, layered, bool(shaped), most if sampled else None
-        )
+        drawn = max(MOST_PIXELS // 6, min(round(LEAST_DRAWN / rarest), 2 * MOST_PIXELS))
+        room = MOST_VALUES // stack.channels
+        sampled = size > min(max(MOST_PIXELS, 2 * drawn), room)
+        most = min(2 * drawn, room) if sampled and not (shaped or figure or pretrained) else None
+        return cls(stack, photo, pretrained, figure, layered, bool(shaped), most)
 
 
 def _is_compact(marks: Marks, area: float) -> bool:
@@ -239,19 +175,6 @@ def _for_pixels(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], 
     return "aquifer" if kind.layered else "hyperspectral", changes, tree
 
 
-def _tree(request: Request, files: Files) -> Tree:
-    """The user's own priors."""
-    classes, images = files.marked.classes, files.images
-    sizes = priors.areas(request.areas, classes, images)
-    tree = sizes | priors.smoothness(request.smooth, classes, images, sizes)
-    if request.simple_shape:
-        tree["simple_shape"] = {"set": "one_run_per_line"}
-    own = priors.from_file(request.priors, classes) if request.priors else {}
-    if both := [name for name in own if name in tree]:
-        raise InputError(f"{request.priors}: a flag gives {both[0]} too; keep one of the two")
-    return tree | own
-
-
 def _every_class_is_clicked(clicked: set[int], boxed: set[int], tree: Mapping[str, Any]) -> bool:
     """Whether the points alone tell the classes apart, so that no background has to be found."""
     if 0 in clicked:
@@ -265,57 +188,12 @@ def _every_class_is_clicked(clicked: set[int], boxed: set[int], tree: Mapping[st
     return len(clicked) > 1 and not (boxed or room)
 
 
-def _joined(tree: Tree, recipe: Tree, overrides: Sequence[str]) -> Tree:
-    """The user's priors and the recipe's. Where names meet, only `--set` changes the user's."""
-    typed = {key.split(".")[1] for key in _keys(overrides) if key.startswith("constraints.")}
-    joined = dict(tree)
-    for name, entry in recipe.items():
-        if name in tree and name not in typed:
-            continue
-        if isinstance(entry, dict) and isinstance(tree.get(name), dict):
-            joined[name] = tree[name] | {k: v for k, v in entry.items() if _is_given(v)}
-        elif _is_given(entry):
-            joined[name] = entry
-    return joined
-
-
-def _is_given(entry: object) -> bool:
-    """Whether an entry of an experiment's tree needs no simulated user."""
-    return entry != SIMULATED and (
-        not isinstance(entry, Mapping) or all(map(_is_given, entry.values()))
-    )
-
-
 def _for_many(config: RunConfig, images: int, overrides: Sequence[str]) -> dict[str, int]:
     """Batches, and steps that grow with the root of their number."""
     steps = round(config.steps * math.sqrt(max(1, images / FOLDER_BATCH)))
-    wanted = {"batch_size": FOLDER_BATCH, "steps": steps, "log_every": math.ceil(steps / 10)}
-    return {key: value for key, value in wanted.items() if key not in _keys(overrides)}
-
-
-def _keys(overrides: Sequence[str]) -> set[str]:
-    return {override.key_or_group for override in parse(overrides)}
-
-
-def _typed(simulate: Component, overrides: Sequence[str]) -> Component:
-    """The settings under `simulate` that the user gave."""
-    keys = _keys(overrides)
-    if any(key == "simulate" or key.partition(".")[0] in ("dataset", "output_dir") for key in keys):
-        raise InputError("--set cannot change the data or the run folder; the other flags do")
-    return {key: value for key, value in simulate.items() if f"simulate.{key}" in keys}
-
-
-def _absolute(dataset: Component) -> Component:
-    def source(text: str) -> str:
-        path, part = split_part(text)
-        return str(path.absolute()) + (f":{part}" if part else "")
-
-    lists = {
-        key: [*map(source, dataset[key])] for key in ("inputs", "before", "points", "categorical")
-    }
-    return (
-        dataset | lists | {key: source(dataset[key]) for key in ("within", "grid") if dataset[key]}
-    )
+    every = math.ceil(steps * max(config.log_every / config.steps, 0.2))  # each maps several images
+    wanted = {"batch_size": FOLDER_BATCH, "steps": steps, "log_every": every}
+    return {key: value for key, value in wanted.items() if key not in keys_of(overrides)}
 
 
 def _features_note(request: Request, kind: _Kind) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -69,9 +70,9 @@ class Tiling:
                 yield Tile(
                     window,
                     within(window, wide),
-                    torch.from_numpy(values[:, *part].copy()),
-                    torch.from_numpy(valid[part].copy()),
-                    study_area[within(window, read)].copy(),
+                    torch.from_numpy(np.ascontiguousarray(values[:, *part])),
+                    torch.from_numpy(np.ascontiguousarray(valid[part])),
+                    np.ascontiguousarray(study_area[within(window, read)]),
                 )
 
 
