@@ -13,7 +13,7 @@ def list_options(
     config_dir: ConfigFolders = None,
 ) -> None:
     """Show the experiments, presets, data sets, networks, sweeps and other choices."""
-    from pdseg.experiments.config.compose import GROUPS, options, summary
+    from pdseg.experiments.config.groups import GROUPS, options, summary
 
     groups = (*GROUPS, "sweep")
     if group is not None and group not in groups:

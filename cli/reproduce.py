@@ -1,20 +1,14 @@
 """`pdseg reproduce`."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from pdseg.cli.data import download_progress
-from pdseg.cli.sweep import Jobs, Scheduler, work_through
-from pdseg.core.errors import InputError, PdsegError, unknown
-
-if TYPE_CHECKING:
-    from pdseg.experiments.reproduce.study import Study
-    from pdseg.experiments.sources import Source
-    from pdseg.experiments.sweeps.comparison import Result
+from pdseg.cli.sweep import Jobs, Scheduler
+from pdseg.core.errors import InputError, PdsegError
 
 
 def reproduce(
@@ -40,89 +34,62 @@ def reproduce(
 
     Repeating it finishes what is missing.
     """
-    from pdseg.experiments.config.compose import parse
-    from pdseg.experiments.reproduce import report
-    from pdseg.experiments.sweeps import report as comparison_report
+    from pdseg.experiments.sweeps.engine_local import preload
 
     words = arguments or []
-    given = {each.key_or_group: each for each in parse([word for word in words if "=" in word])}
-    if (place := given.pop("output_dir", None)) and output is None:
-        output = Path(str(place.value())).expanduser()
-    preset = given["preset"].value() if "preset" in given else "default"
-    folder = output or Path("sweeps", f"reproduce-{preset}")
-    comparison_report.check_ours(folder, report.MARK, report.MARKDOWN, report.FIGURES)
-    overrides = [str(each.input_line) for each in given.values()]
     chosen = list(dict.fromkeys(word for word in words if "=" not in word))
-    studies = _planned(chosen, overrides, folder)
+    overrides, folder = _overrides_and_folder([word for word in words if "=" in word], output)
+    if scheduler is None and not report_only:
+        preload()
 
-    def conclude() -> None:
-        typer.echo("Writing the report", err=True)
-        for claim, verdict, numbers, _ in report.write_report(folder, studies, overrides)[1:]:
-            typer.echo(f"{claim}: {verdict}. {numbers}")
-        typer.echo(f"Report: {folder / 'report.html'}")
+    from pdseg.cli.sweep_output import RunsProgress, print_failures
+    from pdseg.experiments.reproduce.agenda import agenda_of, plan_studies
+    from pdseg.experiments.reproduce.report import check_folder, write_report
+    from pdseg.experiments.reproduce.study import STAND_INS
+    from pdseg.experiments.run_folder import REPORT, locked
+    from pdseg.experiments.sweeps.comparison import Result
+    from pdseg.experiments.sweeps.dispatch import engine_for, work_through
 
-    if not report_only:
-        _run([studies[name] for name in chosen or studies], folder, jobs, scheduler, conclude)
-    elif folder.is_dir():
-        conclude()
-    else:
-        raise InputError(f"there is no folder {folder}, so no run to report")
-
-
-def _planned(chosen: Sequence[str], overrides: Sequence[str], folder: Path) -> dict[str, "Study"]:
-    """The chosen sections, and any others that `folder` holds: the report covers those too."""
-    from pdseg.experiments.reproduce.sections import SECTIONS
-    from pdseg.experiments.reproduce.study import STAND_INS, plan_study
-
-    for name in chosen:
-        if name not in SECTIONS:
-            raise unknown("section", name, SECTIONS)
-    studies = {}
-    for name in SECTIONS:
-        with download_progress() as progress:
-            if name in (chosen or SECTIONS):
-                studies[name] = plan_study(name, overrides, folder / name, progress)
-            elif (folder / name).is_dir():
-                with suppress(InputError):  # the overrides are meant for the others
-                    studies[name] = plan_study(name, overrides, folder / name, progress)
+    check_folder(folder)
+    with download_progress() as progress:
+        studies = plan_studies(chosen, overrides, folder, progress)
     absent = {key: why for study in studies.values() for key, why in study.absent.items()}
     for dataset, why in absent.items():
         instead = f"simulated {STAND_INS[dataset]} stands in" if dataset in STAND_INS else "skipped"
         typer.echo(f"No {dataset} ({instead}): {why}", err=True)
-    return studies
 
+    def conclude(results: list[Result]) -> None:
+        for study in studies.values():
+            study.update(results)
+        typer.echo("Writing the report", err=True)
+        for claim, verdict, numbers, _ in write_report(folder, studies, overrides)[1:]:
+            typer.echo(f"{claim}: {verdict}. {numbers}")
+        typer.echo(f"Report: {folder / REPORT}")
+        print_failures(results)
 
-def _run(
-    studies: Sequence["Study"],
-    folder: Path,
-    jobs: int | None,
-    scheduler: str | None,
-    conclude: Callable[[], None],
-) -> None:
-    from pdseg.experiments import run_folder
-    from pdseg.experiments.reproduce.study import runnable
-    from pdseg.experiments.sweeps.dispatch import engine_for
-
-    sources: dict[str, Source] = {}
-    runs = [run for study in studies for run in runnable(study, sources)]
-    finished = {run.folder for run in runs if run.finished}
-    results = (run for study in studies for run in study.results.values())
-    refusals = [run.error for run in results if run.error and run.folder not in finished]
-    if refusals and not runs:
-        raise InputError(refusals[0])
-    for refusal in dict.fromkeys(refusals):
+    if report_only:
+        if not folder.is_dir():
+            raise InputError(f"there is no folder {folder}, so no run to report")
+        conclude([])
+        return
+    agenda = agenda_of(studies[name] for name in chosen or studies)
+    for refusal in dict.fromkeys(agenda.refusals):
         typer.echo(f"Some runs cannot start: {refusal}", err=True)
-    # After an interruption every row has its first seed, and no long run is left to start last.
-    runs.sort(key=lambda run: (run.config.seed, -run.config.steps))
-    done = len(finished)
+    runs, done = agenda.runs, sum(run.finished for run in agenda.runs)
     typer.echo(f"Reproducing in {folder}: {len(runs) - done} to run, {done} done already")
+    with closing(engine_for(runs, jobs, scheduler)) as engine, locked(folder):
+        work_through(runs, agenda.sources, engine, RunsProgress(runs), conclude)
+    if agenda.refusals:
+        raise PdsegError(f"{len(agenda.refusals)} runs could not start: {agenda.refusals[0]}")
 
-    def ended(results: list["Result"]) -> None:
-        for study in studies:
-            study.results |= {run.folder: run for run in results if run.folder in study.runs}
-        conclude()
 
-    with closing(engine_for(runs, jobs, scheduler)) as engine, run_folder.locked(folder):
-        work_through(runs, sources, engine, ended)
-    if refusals:
-        raise PdsegError(f"{len(refusals)} runs could not start: {refusals[0]}")
+def _overrides_and_folder(words: list[str], output: Path | None) -> tuple[list[str], Path]:
+    """`output_dir=DIR` means the same as `-o DIR`."""
+    from pdseg.experiments.config.overrides import parse
+
+    given = {each.key_or_group: each for each in parse(words)}
+    if (place := given.pop("output_dir", None)) and output is None:
+        output = Path(str(place.value())).expanduser()
+    preset = given["preset"].value() if "preset" in given else "default"
+    overrides = [str(each.input_line) for each in given.values()]
+    return overrides, output or Path("sweeps", f"reproduce-{preset}")

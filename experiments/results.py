@@ -22,7 +22,8 @@ from pdseg.experiments import run_folder, scoring
 from pdseg.experiments.baselines import Predict
 from pdseg.experiments.history import log_scores
 from pdseg.experiments.job import Case
-from pdseg.experiments.run_report import Shown, run_report
+from pdseg.experiments.reporting.maps import Shown
+from pdseg.experiments.reporting.run import run_report
 from pdseg.experiments.setup import Setup, device_of
 from pdseg.experiments.suggest import write_suggestions
 

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.runs import setup_of
 from pdseg.experiments import scoring
-from pdseg.experiments.run_report import pictures
+from pdseg.experiments.reporting.maps import pictures
 
 
 def main():

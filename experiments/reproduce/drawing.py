@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from pdseg.core.problem import Sample
 from pdseg.core.sets import Box
+from pdseg.experiments.reporting.maps import ERRORS, MOST_CLICKS, Picture
+from pdseg.experiments.reporting.pages import COLOURS
 from pdseg.experiments.reproduce.views import View
-from pdseg.experiments.run_report import ERRORS, MOST_CLICKS, Picture
-from pdseg.experiments.sweeps.plots import COLOURS, plain
+from pdseg.experiments.sweeps.plots import plain
 
 WIDTH = 10.5  # inches
 

@@ -9,22 +9,27 @@ from typing import Any
 import pdseg
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.outputs.atomic import atomic_write
-from pdseg.experiments import pages, run_folder
+from pdseg.experiments import run_folder
+from pdseg.experiments.reporting.pages import image_uri, render
 from pdseg.experiments.reproduce.claims import CLAIMS
 from pdseg.experiments.reproduce.sections import SECTIONS
 from pdseg.experiments.reproduce.study import STAND_INS, Study
 from pdseg.experiments.reproduce.tables import Table, tables
-from pdseg.experiments.sweeps import report as comparison_report
 from pdseg.experiments.sweeps.comparison import printable
 from pdseg.experiments.sweeps.plots import plain, png
+from pdseg.experiments.sweeps.report import SUMMARY, check_ours, summary
 
 MARK = ".pdseg-reproduce"
 MARKDOWN = "results.md"
 FIGURES = "figures"
 
 
+def check_folder(folder: Path) -> None:
+    check_ours(folder, MARK, MARKDOWN, FIGURES)
+
+
 def write_report(folder: Path, studies: Mapping[str, Study], overrides: Sequence[str]) -> Table:
-    """Return the table of the claims. `folder` has passed `check_ours`."""
+    """Return the table of the claims. `folder` has passed `check_folder`."""
     (folder / MARK).touch()
     claims = [["claim", "verdict", "numbers", "rule"]]
     for claim in CLAIMS:
@@ -33,13 +38,12 @@ def write_report(folder: Path, studies: Mapping[str, Study], overrides: Sequence
     sections = [_section(name, studies.get(name)) for name in SECTIONS]
     setting = _setting(studies, overrides)
     results = [run for study in studies.values() for run in study.results.values()]
-    summary = comparison_report.summary(results, folder)
-    run_folder.write_text(folder / comparison_report.SUMMARY, summary)
+    run_folder.write_text(folder / SUMMARY, summary(results, folder))
     run_folder.write_text(folder / MARKDOWN, _markdown(setting, claims, sections))
     for name, section in zip(SECTIONS, sections, strict=True):
         if name in studies:
             _draw(name, studies[name], section, folder / FIGURES)
-    page = pages.render("reproduce.html", setting=setting, claims=claims, sections=sections)
+    page = render("reproduce.html", setting=setting, claims=claims, sections=sections)
     run_folder.write_text(folder / run_folder.REPORT, page)
     return claims
 
@@ -98,7 +102,7 @@ def _draw(name: str, study: Study, section: dict[str, Any], folder: Path) -> Non
             # In the picture, so that a copy of it still names its data.
             figure.suptitle(plain(caption), x=0.01, ha="left", fontsize=10, wrap=True)
             content = png(figure)
-            section["figures"].append((caption, pages.png_uri(content)))
+            section["figures"].append((caption, image_uri(content)))
             folder.mkdir(exist_ok=True)
             with atomic_write(folder / f"{name}-{number}.png") as path:
                 path.write_bytes(content)

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pdseg.core.errors import InputError, PdsegError
+from pdseg.core.errors import PdsegError
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.datasets.download import Progress
-from pdseg.experiments.loading import load_source
-from pdseg.experiments.setup import set_up
-from pdseg.experiments.sources import Source
-from pdseg.experiments.sweeps import plan as sweep_plan
 from pdseg.experiments.sweeps.comparison import Result, Value, read_result
 from pdseg.experiments.sweeps.grid import expand
-from pdseg.experiments.sweeps.plan import Run, data_key
+from pdseg.experiments.sweeps.plan import Run, configs_of, plan_of
 
 STAND_INS = {"hermiston": "farmland", "arizona": "basin"}
 """What takes the place of a data set that cannot be had."""
@@ -39,6 +35,10 @@ class Study:
         every = (run.values for run in self.runs.values())
         return list(dict.fromkeys(values[key] for values in every if key in values))
 
+    def update(self, results: Sequence[Result]) -> None:
+        """Take those of the results that are this study's."""
+        self.results |= {run.folder: run for run in results if run.folder in self.runs}
+
     def is_pretrained(self, result: Result) -> bool:
         config = self.runs[result.folder].config
         parts = (config.features, config.guess, config.baseline, result.values["method"])
@@ -50,7 +50,7 @@ def plan_study(
 ) -> Study:
     """It downloads the data sets that are not here yet, and writes nothing in `folder`."""
     name, overrides = f"reproduce_{section}", [*overrides, f"output_dir={folder}"]
-    configs = sweep_plan.configs_of(grid := expand(name, overrides))
+    configs = configs_of(grid := expand(name, overrides))
     study = Study()
     datasets = list(dict.fromkeys(config.dataset["name"] for _, config in configs))
     for dataset in datasets:
@@ -62,8 +62,8 @@ def plan_study(
     if study.absent.keys() & STAND_INS.keys():
         chosen = (STAND_INS.get(each, each) if each in study.absent else each for each in datasets)
         grid = expand(name, [*overrides, f"dataset={','.join(dict.fromkeys(chosen))}"])
-        configs = sweep_plan.configs_of(grid)
-    for run in sweep_plan.plan(name, configs).runs:
+        configs = configs_of(grid)
+    for run in plan_of(name, configs).runs:
         values: dict[str, Value] = {"section": section, "dataset": run.config.dataset["name"]}
         if (rows := run.config.flat().get(MISSING_ROWS)) is not None:
             values[MISSING_ROWS] = rows
@@ -71,40 +71,6 @@ def plan_study(
         study.results[run.folder] = read_result(run.folder, run.config, run.values, run.finished)
     study.excluded = [each for each, _ in replace(grid, exclude=()) if grid.excludes(each)]
     return study
-
-
-def runnable(study: Study, sources: dict[str, Source]) -> list[Run]:
-    """The runs that are finished or can start, whose data it adds to `sources`.
-
-    One run of each row is set up here. So pretrained weights are fetched once, and a row that
-    lacks them, or lacks a library, fails once and not in every run.
-    """
-    runs, refusals = [], dict[tuple[Value, Value], str]()
-    for run in study.runs.values():
-        if run.finished:
-            runs.append(run)
-        elif run.values["dataset"] not in study.absent:
-            row, key = (run.values["dataset"], run.values["method"]), data_key(run.config)
-            try:
-                if key not in sources:
-                    sources[key] = load_source(run.config.dataset)
-                if row not in refusals:
-                    refusals[row] = _refusal(run, sources[key])
-                if refusals[row]:
-                    raise InputError(refusals[row])
-                runs.append(run)
-            except InputError as error:
-                failed = replace(study.results[run.folder], status="failed", error=str(error))
-                study.results[run.folder] = failed
-    return runs
-
-
-def _refusal(run: Run, source: Source) -> str:
-    try:
-        set_up(run.config, source)
-    except PdsegError as error:
-        return str(error)
-    return ""
 
 
 def data_label(dataset: Value) -> str:

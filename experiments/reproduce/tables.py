@@ -3,8 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from pdseg.experiments.reproduce.study import MISSING_ROWS, Study, data_label
-from pdseg.experiments.sweeps import comparison
-from pdseg.experiments.sweeps.comparison import ABSENT, MEASURES, Result, Value
+from pdseg.experiments.sweeps.comparison import (
+    ABSENT,
+    MEASURES,
+    Result,
+    Value,
+    count_text,
+    keys_of,
+    plus_minus,
+    printable,
+)
 
 Table = list[list[str]]
 
@@ -25,7 +33,7 @@ def title_of(measure: str) -> str:
 def tables(study: Study, columns: Sequence[str]) -> dict[str, Table]:
     """By title: the rows that learn from scratch and, apart, those with pretrained features."""
     results = list(study.results.values())
-    keys = [key for key in comparison.keys_of(results) if key not in _POOLED]
+    keys = [key for key in keys_of(results) if key not in _POOLED]
     header = [*(_TITLES.get(key, key) for key in keys), "runs", *map(title_of, columns)]
     found: dict[str, Table] = {}
     for title, pretrained in (("From scratch", False), ("With pretrained features", True)):
@@ -56,15 +64,14 @@ def _place(study: Study, keys: Sequence[str], row: Sequence[Value]) -> list[int]
 def _shown(key: str, value: Value) -> str:
     if key == MISSING_ROWS and not isinstance(value, str):
         return f"{value:.0%}"
-    return comparison.printable(data_label(value) if key == "dataset" else str(value))
+    return printable(data_label(value) if key == "dataset" else str(value))
 
 
 def _cells(study: Study, runs: Sequence[Result], columns: Sequence[str]) -> list[str]:
-    done = sum(run.status == "done" for run in runs)
-    count = str(done) if done == len(runs) else f"{done} of {len(runs)}"
+    count = count_text(runs)
     if not runs:
         count = "not applicable"
-    elif not done and runs[0].values["dataset"] in study.absent:
+    elif runs[0].values["dataset"] in study.absent and all(run.status != "done" for run in runs):
         count = "no data"
     return [count, *(_cell(runs, column, columns[0]) for column in columns)]
 
@@ -74,4 +81,4 @@ def _cell(runs: Sequence[Result], column: str, first: str) -> str:
         name, form = (first, ".3f") if column == WORST else (column, ",")
         values = [run.measures[name] for run in runs if name in run.measures]
         return format(min(values), form) if values else ABSENT
-    return comparison.plus_minus(runs, column, MEASURES[column.partition("/")[0]][1])
+    return plus_minus(runs, column, MEASURES[column.partition("/")[0]][1])

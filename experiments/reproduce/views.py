@@ -16,9 +16,9 @@ from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.models import load_model
+from pdseg.experiments.reporting.maps import Picture, pictures
 from pdseg.experiments.reproduce.study import Study
 from pdseg.experiments.results import SHOWN
-from pdseg.experiments.run_report import Picture, pictures
 from pdseg.experiments.sweeps.comparison import Result, Value
 
 
@@ -38,7 +38,8 @@ class Map:
     @cached_property
     def pictures(self) -> dict[str, Picture]:
         """As in the run's own report. "Input" is the later date, if there are two."""
-        maps = pictures(self.case.scene, self.mask, self.probabilities)
+        drawn = pictures(self.case.scene, self.mask, self.probabilities)
+        maps = {title: np.asarray(picture.convert("RGB")) for title, picture in drawn.items()}
         return {"Input": maps["After"]} | maps if "After" in maps else maps
 
 

@@ -1,9 +1,5 @@
-"""Runs side by side: what each found, which keys differ, and the mean and spread over seeds.
+"""Runs side by side: what each found, and the mean and spread over seeds."""
 
-Only config.yaml and metrics.json are read, as plain values. It does not import torch.
-"""
-
-import os
 import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +9,6 @@ from pathlib import Path
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.catalogue import CATALOGUE
 from pdseg.experiments import run_folder
-from pdseg.experiments.config.compose import GROUPS
 from pdseg.experiments.config.schema import RunConfig
 
 Value = str | float
@@ -27,6 +22,7 @@ MEASURES = {
     "seconds": ("seconds", ".1f"),
 }
 """The title and format of the measures that tables show."""
+MOST_KEYS = 4  # with more, a table leaves out those that tell no runs apart
 ABSENT = "–"
 """The value of a key that a run does not have."""
 
@@ -77,67 +73,24 @@ def read_result(
     return Result(folder, values, simulated, "failed" if error else "unfinished", error=error)
 
 
-def gather(folders: Iterable[Path]) -> tuple[list[Result], list[str]]:
-    """The runs in or below `folders`, and why any other config.yaml there was passed over."""
-    configs: dict[Path, tuple[Path, RunConfig]] = {}
-    skipped = []
-    for top in folders:
-        if not top.is_dir():
-            raise InputError(f"{top} is not a folder; name run folders, or folders of runs")
-        found = [Path(place) for place, _, names in os.walk(top) if run_folder.CONFIG in names]
-        if not found:
-            raise InputError(f"there is no run in or below {top}: a run has a {run_folder.CONFIG}")
-        for folder in sorted(found):
-            try:
-                configs[folder.resolve()] = folder, run_folder.read_config(folder)
-            except InputError as error:
-                skipped.append(str(error))
-    if not configs:
-        raise InputError(skipped[0])
-    settings = [_settings(config) for _, config in configs.values()]
-    keys = [*_differing(settings), "seed"]
-    results = [
-        read_result(
-            folder,
-            config,
-            {key: values.get(key, ABSENT) for key in keys},
-            run_folder.is_finished(folder),
-        )
-        for (folder, config), values in zip(configs.values(), settings, strict=True)
-    ]
-    results.sort(key=lambda run: [(isinstance(each, str), each) for each in run.values.values()])
-    return results, skipped
-
-
-def _settings(config: RunConfig) -> dict[str, Value]:
-    """The recipe by dotted keys. A group goes by its name, or by the names of its parts."""
-    flat = config.flat()
-    names = {
-        group: flat.pop(f"{group}.name", "")
-        or flat.pop(f"{group}._target_", "")
-        or flat.pop(group, "")
-        or "+".join(config.recipe().get(group) or {})
-        for group in GROUPS
-    }
-    return names | flat
-
-
-def _differing(settings: Sequence[Mapping[str, Value]]) -> list[str]:
-    """The keys that differ, but for those that merely come with the choice of their group."""
-    keys = []
-    for key in dict.fromkeys(key for values in settings for key in values if key != "seed"):
-        group = key.partition(".")[0]
-        present = {values[key] for values in settings if key in values}
-        pairs = {(values.get(group), values.get(key)) for values in settings}
-        by_group = len(pairs) == len({name for name, _ in pairs})
-        if len(present) > 1 or not by_group:
-            keys.append(key)
-    return keys
-
-
 def keys_of(results: Iterable[Result]) -> list[str]:
     """The compared keys, without the seed."""
     return list(dict.fromkeys(key for run in results for key in run.values if key != "seed"))
+
+
+def telling_keys(results: Sequence[Result]) -> list[str]:
+    """The keys that tables and plots show. Runs of different experiments differ in dozens."""
+    keys = keys_of(results)
+    if len(keys) <= MOST_KEYS:
+        return keys
+    telling: list[str] = []
+    settings = 1
+    for key in keys:
+        more = len({tuple(map(run.values.get, [*telling, key])) for run in results})
+        if more > settings or key == "dataset":  # which says whether the data is simulated
+            telling.append(key)
+            settings = more
+    return telling
 
 
 def grouped(
@@ -167,14 +120,18 @@ def spread(runs: Iterable[Result], measure: str) -> tuple[float, float | None] |
 
 def table(results: Sequence[Result]) -> list[list[str]]:
     """A header, and for each setting a row of means and deviations over its finished seeds."""
-    keys = keys_of(results)
+    keys = telling_keys(results)
     shown = [name for name in MEASURES if any(name in run.measures for run in results)]
     rows = [[*map(printable, keys), "runs", *(MEASURES[name][0] for name in shown)]]
     for values, runs in grouped(results, keys).items():
-        done = sum(run.status == "done" for run in runs)
-        row = [*map(str, values), str(done) if done == len(runs) else f"{done} of {len(runs)}"]
+        row = [*map(str, values), count_text(runs)]
         rows.append(row + [plus_minus(runs, name, MEASURES[name][1]) for name in shown])
     return rows
+
+
+def count_text(runs: Sequence[Result]) -> str:
+    done = sum(run.status == "done" for run in runs)
+    return str(done) if done == len(runs) else f"{done} of {len(runs)}"
 
 
 def plus_minus(runs: Iterable[Result], measure: str, form: str) -> str:
@@ -185,8 +142,12 @@ def plus_minus(runs: Iterable[Result], measure: str, form: str) -> str:
 def caption(results: Sequence[Result]) -> str:
     """What the table's numbers are."""
     simulated = sum(run.simulated for run in results)
-    note = "The data is simulated." if simulated == len(results) else "Some data is simulated."
-    return f"Mean ± standard deviation over seeds. {note if simulated else ''}".strip()
+    sentences = ["Mean ± standard deviation over seeds."]
+    if simulated:
+        sentences.append(f"{'The' if simulated == len(results) else 'Some'} data is simulated.")
+    if more := len(keys_of(results)) - len(telling_keys(results)):
+        sentences.append(f"Keys that differ along with these are in summary.csv ({more} more).")
+    return " ".join(sentences)
 
 
 def describe(values: Mapping[str, Value]) -> str:
@@ -195,6 +156,8 @@ def describe(values: Mapping[str, Value]) -> str:
 
 def printable(text: str) -> str:
     """`text` on one line, with nothing in it that a terminal would obey."""
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 

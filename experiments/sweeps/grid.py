@@ -12,9 +12,11 @@ from hydra.core.override_parser.types import Glob, Override, RangeSweep
 from hydra.errors import HydraException
 
 from pdseg.core.errors import InputError, unknown
-from pdseg.experiments.config.compose import GROUPS, choose, options, parse, read_yaml
+from pdseg.experiments.config.groups import GROUPS, choose, options
+from pdseg.experiments.config.overrides import parse
 from pdseg.experiments.config.schema import Section
 from pdseg.experiments.config.validation import validated
+from pdseg.experiments.config.yaml_files import read_yaml
 from pdseg.experiments.sweeps.comparison import Value
 
 MOST_RUNS = 10_000

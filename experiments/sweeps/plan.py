@@ -11,7 +11,8 @@ from pdseg.core.errors import InputError
 from pdseg.data_scripts.datasets.download import Progress
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.components import blaming, completed
-from pdseg.experiments.config.compose import GROUPS, compose
+from pdseg.experiments.config.compose import compose
+from pdseg.experiments.config.groups import GROUPS
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.setup import device_of, set_up
@@ -58,7 +59,7 @@ def configs_of(grid: Grid, folders: Sequence[Path] = (), trusted: Sequence[str] 
     return configs
 
 
-def plan(name: str, configs: Configs) -> Plan:
+def plan_of(name: str, configs: Configs) -> Plan:
     """Give each distinct config a folder: the one that holds it already, or a free one.
 
     Runs are found by what they compute, so a sweep may grow, and its folders may be renamed.
@@ -98,7 +99,7 @@ def load_sources(runs: Iterable[Run], progress: Progress | None = None) -> dict[
     return sources
 
 
-def check(runs: Iterable[Run], sources: dict[str, Source], here: bool) -> None:
+def check_runs(runs: Iterable[Run], sources: dict[str, Source], here: bool) -> None:
     """Raise for the first run that `pdseg run` would refuse. `here`: they use our devices."""
     for run in runs:
         with blaming(f"run {describe(run.values)}"):

@@ -8,10 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pdseg.experiments.sweeps.comparison import MEASURES, Result, Value, grouped, keys_of, spread
+from pdseg.experiments.reporting.pages import COLOURS
+from pdseg.experiments.sweeps.comparison import (
+    MEASURES,
+    Result,
+    Value,
+    grouped,
+    spread,
+    telling_keys,
+)
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
 MARKERS = "osD^vPX*"
 MOST_TICKS = 12
 
@@ -64,7 +70,7 @@ def _line_keys(results: Sequence[Result], key: str) -> tuple[list[str], list[str
     """The keys that get lines of their own, the data set first, and those too many for that."""
     by: list[str] = []
     pooled = []
-    for other in sorted(keys_of(results), key=lambda other: other != "dataset"):
+    for other in sorted(telling_keys(results), key=lambda other: other != "dataset"):
         if len(grouped(results, [key, *by, other])) == len(grouped(results, [key, *by])):
             continue  # it moves together with those
         if len(grouped(results, [*by, other])) <= len(COLOURS):

@@ -9,17 +9,29 @@ from urllib.parse import quote
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.outputs.atomic import atomic_write
-from pdseg.experiments import pages, run_folder
-from pdseg.experiments.sweeps import comparison
-from pdseg.experiments.sweeps.comparison import ABSENT, MEASURES, Result
+from pdseg.experiments import run_folder
+from pdseg.experiments.reporting.pages import image_uri, render
+from pdseg.experiments.sweeps.comparison import (
+    ABSENT,
+    MEASURES,
+    Result,
+    caption,
+    describe,
+    keys_of,
+    leading,
+    printable,
+    slug,
+    table,
+    telling_keys,
+)
 from pdseg.experiments.sweeps.plots import plot, png
 
 SUMMARY = "summary.csv"
 PLOTS = "plots"
 
 # One of these marks a folder whose summary is pdseg's to replace. It lists the plots.
-SWEEP = ".pdseg-sweep"
-COMPARISON = ".pdseg-report"
+SWEEP_MARK = ".pdseg-sweep"
+REPORT_MARK = ".pdseg-report"
 
 
 def check_ours(folder: Path, mark: str, *more: str) -> None:
@@ -32,39 +44,49 @@ def check_ours(folder: Path, mark: str, *more: str) -> None:
                 raise InputError(f"{folder / name} would be overwritten; choose another folder")
 
 
+def compare(results: Sequence[Result], folder: Path | None) -> Path:
+    """Write the files for any runs, by default to a new folder, and return the folder."""
+    folder = folder or run_folder.new_folder(Path("sweeps"), "report")
+    check_ours(folder, REPORT_MARK)
+    with run_folder.locked(folder):
+        write_comparison(folder, "Runs compared", results, REPORT_MARK)
+    return folder
+
+
 def write_comparison(folder: Path, title: str, results: Sequence[Result], mark: str) -> None:
     """`folder` has passed `check_ours`."""
     (folder / mark).touch()
     run_folder.write_text(folder / SUMMARY, summary(results, folder))
-    measure = comparison.leading(results) or "iou"
-    page = pages.render(
+    measure, keys = leading(results) or "iou", [*telling_keys(results), "seed"]
+    names = (describe({key: run.values[key] for key in keys}) for run in results)
+    page = render(
         "comparison.html",
         heading=title,
-        table=comparison.table(results),
-        caption=comparison.caption(results),
+        table=table(results),
+        caption=caption(results),
         measure=MEASURES[measure][0],
-        plots=_write_plots(folder, results, measure, folder / mark),
+        plots=_write_plots(folder, results, keys, measure, folder / mark),
         runs=[
-            (run, comparison.describe(run.values), quote(os.fsencode(_place(run, folder))))
-            for run in results
+            (run, name, quote(os.fsencode(place)))
+            for run, name, place in zip(results, names, _places(results, folder), strict=True)
         ],
     )
     run_folder.write_text(folder / run_folder.REPORT, page)
 
 
 def summary(results: Sequence[Result], folder: Path) -> str:
-    keys = [*comparison.keys_of(results), "seed"]
+    keys = [*keys_of(results), "seed"]
     measures = dict.fromkeys([*MEASURES, *(name for run in results for name in run.measures)])
     titles = [f"{name} (measured)" if name in keys else name for name in measures]
     rows: list[list[object]] = [[*keys, "status", *titles, "simulated", "folder", "error"]]
-    for run in results:
+    for run, place in zip(results, _places(results, folder), strict=True):
         rows.append(
             [
                 *("" if run.values.get(key, ABSENT) == ABSENT else run.values[key] for key in keys),
                 run.status,
                 *(run.measures.get(name, "") for name in measures),
                 str(run.simulated).lower(),
-                _place(run, folder),
+                place,
                 run.error,
             ]
         )
@@ -77,27 +99,29 @@ def _cell(value: object) -> object:
     """Text that a spreadsheet would take for a formula gets an apostrophe. Numbers get none."""
     if not isinstance(value, str):
         return value
-    text = comparison.printable(value)
+    text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _place(run: Result, folder: Path) -> str:
-    return Path(os.path.relpath(run.folder.resolve(), folder.resolve())).as_posix()
+def _places(results: Sequence[Result], folder: Path) -> list[str]:
+    """The runs' folders as seen from `folder`."""
+    start = folder.resolve()
+    return [Path(os.path.relpath(run.folder.resolve(), start)).as_posix() for run in results]
 
 
 def _write_plots(
-    folder: Path, results: Sequence[Result], measure: str, listing: Path
+    folder: Path, results: Sequence[Result], keys: Sequence[str], measure: str, listing: Path
 ) -> dict[str, str]:
     """Replace the plots of last time, and return the new ones by key, for the page."""
     for name in listing.read_text("utf-8").split():
         if name.endswith(".png"):
             (folder / PLOTS / Path(name).name).unlink(missing_ok=True)
     plots, names = {}, []
-    for key in [*comparison.keys_of(results), "seed"]:
+    for key in keys:
         if (figure := plot(results, key, measure)) is None:
             continue
         (folder / PLOTS).mkdir(exist_ok=True)
-        path = folder / PLOTS / f"{comparison.slug(key)}.png"
+        path = folder / PLOTS / f"{slug(key)}.png"
         while path.exists():
             path = path.with_stem(f"{path.stem}_")
         names.append(path.name)
@@ -105,5 +129,5 @@ def _write_plots(
         content = png(figure)
         with atomic_write(path) as temporary:
             temporary.write_bytes(content)
-        plots[key] = pages.png_uri(content)
+        plots[key] = image_uri(content)
     return plots

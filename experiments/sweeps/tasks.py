@@ -3,10 +3,11 @@
 import tempfile
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import threadpoolctl
+from threadpoolctl import threadpool_limits
 
 from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.outputs.atomic import atomic_write
@@ -44,7 +45,7 @@ def run_in_place(
 
     try:
         watch()
-        with threadpoolctl.threadpool_limits(config.threads, "blas"):
+        with threadpool_limits(config.threads, "blas") if config.threads else nullcontext():
             execute(set_up(config, source), folder, watch)
     except (Exception, SystemExit) as error:  # a user's network may raise anything
         return failure(error)

@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 from pdseg.experiments.checkpoints import load_checkpoint
-from pdseg.experiments.sweeps.engines import Share, shares
+from pdseg.experiments.sweeps.engine_local import shares
+from pdseg.experiments.sweeps.engines import Share
 from tests.cli.sweeping import FAULTY, TINY, InlineEngine, summary_of
 from tests.experiments.outcome import outcome_of
 

@@ -8,7 +8,7 @@ import pytest
 from pdseg.experiments.sweeps import comparison
 from pdseg.experiments.sweeps.comparison import Result
 from pdseg.experiments.sweeps.plots import plot
-from pdseg.experiments.sweeps.report import SWEEP, summary, write_comparison
+from pdseg.experiments.sweeps.report import SWEEP_MARK, summary, write_comparison
 
 
 def result(values, status="done", error="", **measures):
@@ -41,7 +41,7 @@ def test_a_plot_has_a_line_of_means_for_each_value_of_the_other_key():
 
 def test_runs_without_truth_are_compared_by_area(tmp_path):
     runs = [result({"k": k}, area=k / 10, seconds=1.0) for k in (1, 2)]
-    write_comparison(tmp_path, "title", runs, SWEEP)
+    write_comparison(tmp_path, "title", runs, SWEEP_MARK)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert ("area against k" in page, "IoU<" in page) == (True, False)
     assert runs[0].news == "area 10.0%"
@@ -61,6 +61,6 @@ def test_text_stays_text(tmp_path):
         'a,"b"\\n\\x1b[2J',
     ]
     assert (rows[0]["shift"], rows[-1]["error"]) == ("-0.5", "'+cmd <b>")
-    write_comparison(tmp_path, "<i>", runs, SWEEP)
+    write_comparison(tmp_path, "<i>", runs, SWEEP_MARK)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert not any(tag in page for tag in ("<script>", "<b>", "<i>"))

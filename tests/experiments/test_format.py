@@ -18,7 +18,7 @@ from pdseg.cli.main import main
 from pdseg.core.errors import InputError
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.components import completed
-from pdseg.experiments.sweeps.comparison import gather
+from pdseg.experiments.sweeps.gather import gather
 
 STORED = Path(__file__).parent / "format_1"
 
