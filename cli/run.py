@@ -7,6 +7,7 @@ import typer
 
 from pdseg.cli.data import download_progress
 from pdseg.cli.options import ConfigFolders, Overrides, Trusted
+from pdseg.cli.segment import write_what_is_left
 from pdseg.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def run(
 
     For example: pdseg run hyperspectral dataset=ottawa network=resnet seed=1
     """
-    from pdseg.experiments.config.compose import compose, to_yaml
+    from pdseg.experiments.config.compose import compose
+    from pdseg.experiments.config.yaml_files import to_yaml
 
     config = compose(experiment, overrides or [], config_dir or [], trust or [])
     if show_config:
@@ -46,7 +48,7 @@ def resume(
 ) -> None:
     """Continue a run that was stopped or killed, from its last checkpoint."""
     from pdseg.experiments import run_folder
-    from pdseg.experiments.config.compose import check_trusted
+    from pdseg.experiments.config.schema import check_trusted
 
     config = run_folder.read_config(folder)
     if run_folder.is_finished(folder):
@@ -59,6 +61,8 @@ def resume(
     else:
         check_trusted(config.network, trust or [])
         _train(config, folder)
+    if config.dataset.get("name") == "files":
+        write_what_is_left(folder, config, trust or [])
 
 
 def _train(config: "RunConfig", folder: Path | None) -> None:

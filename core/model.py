@@ -7,14 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pdseg.core.features import Features
+from pdseg.core.imaging.resizing import resized
 from pdseg.core.problem import Sample
-
-
-def resized(x: Tensor, shape: Sequence[int]) -> Tensor:
-    """(batch, channel, *spatial), interpolated to (batch, channel, *shape)."""
-    if x.shape[2:] == tuple(shape):
-        return x
-    return F.interpolate(x, shape, mode="bilinear" if len(shape) == 2 else "trilinear")
 
 
 class Model(nn.Module):
@@ -53,7 +47,7 @@ class Model(nn.Module):
 
     def logits(self, inputs: Tensor, shape: Sequence[int]) -> Tensor:
         """(batch, class, *shape) from a batch of `inputs`."""
-        return resized(self.network(inputs), shape)
+        return resized(self.network(inputs), shape, antialias=False)
 
     def forward(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
         """Logits (class, *spatial) of one `image` (channel, *spatial), in the file's own units."""

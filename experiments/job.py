@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pdseg.core.problem import UNLABELLED, Problem, Sample
+from pdseg.core.problem import UNLABELLED, Problem, Sample, some
 from pdseg.data_scripts.scene import Scene
 from pdseg.experiments.config.constraints import build_constraints
+
+FITTED = 16  # how many samples the features take their statistics from
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Job:
     """Scored once, at the end, as `iou/NAME` and so on."""
     fitting: Sequence[Sample] = ()
     """What the features take their statistics from, if not from the problem."""
+
+    @property
+    def fitted(self) -> Sequence[Sample]:
+        return self.fitting or some(self.problem, FITTED)
 
     @property
     def single(self) -> bool:

@@ -33,6 +33,10 @@ class Description(Section):
     codes: list[Annotated[int, Field(ge=0, lt=255)]] = Field(default_factory=list)
     """Each class's value in a mask file, if that is not its index."""
     band_names: list[str | None] = Field(default_factory=list)
+    ranges: list[Annotated[list[float], Field(min_length=2, max_length=2)]] = Field(
+        default_factory=list
+    )
+    """The usual values in training, as (low, high) for each band of each date."""
     features: Component
     network: Component
     cube: bool

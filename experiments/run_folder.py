@@ -12,9 +12,9 @@ import filelock
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.outputs.atomic import atomic_write
-from pdseg.experiments.config.compose import read_yaml, to_yaml
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.config.validation import validated
+from pdseg.experiments.config.yaml_files import read_yaml, to_yaml
 
 FORMAT_VERSION = 1
 

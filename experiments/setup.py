@@ -11,15 +11,13 @@ from pdseg.core.problem import Sample, some
 from pdseg.core.training.objective import Objective
 from pdseg.core.training.stage import Stage
 from pdseg.core.training.trainer import Trainer
-from pdseg.data_scripts.scene import Scene
+from pdseg.experiments import likeness
 from pdseg.experiments.baselines import Baseline
 from pdseg.experiments.config.components import blaming, construct, import_network
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Job
 from pdseg.experiments.models import Description, build_model
 from pdseg.experiments.sources import Source
-
-FITTED = 16  # how many samples the features take their statistics from
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Setup:
 
     def trainer(self) -> Trainer:
         config, problem = self.config, self.job.problem
-        self.model.features.fit_to(self.job.fitting or some(problem, FITTED))
+        self.model.features.fit_to(self.job.fitted)
         model = self.model.to(device_of(config))
         optimizer = construct("optimizer", config.optimizer, parameters=model.parameters())
         torch.manual_seed(config.seed + 1)  # for dropout; `seed` itself drew the first weights
@@ -66,7 +64,7 @@ def device_of(config: RunConfig) -> torch.device:
 def set_up(config: RunConfig, source: Source) -> Setup:
     """`config` is one that `components.completed` returned."""
     job: Job = construct("simulate", config.simulate)(source, config)
-    description = _describe(job.tests[0].scene, config)
+    description = _describe(job, config)
     own = import_network(config.network["_target_"]) if "_target_" in config.network else None
     torch.manual_seed(config.seed)
     model = build_model(description, own)
@@ -84,7 +82,8 @@ def set_up(config: RunConfig, source: Source) -> Setup:
     return Setup(config, source, job, description, own, model, objective, baseline)
 
 
-def _describe(scene: Scene, config: RunConfig) -> Description:
+def _describe(job: Job, config: RunConfig) -> Description:
+    scene = job.tests[0].scene
     return Description(
         bands=len(scene.image),
         dates=2 if scene.before is not None else 1,
@@ -94,6 +93,7 @@ def _describe(scene: Scene, config: RunConfig) -> Description:
         class_names=list(scene.class_names),
         codes=list(scene.codes),
         band_names=list(scene.band_names),
+        ranges=likeness.ranges(some(job.problem, 4)),
         features=config.features,
         network=config.network,
         cube=config.cube,

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import PdsegError
-from pdseg.core.model import Model, resized
+from pdseg.core.imaging.resizing import resized
+from pdseg.core.model import Model
 from pdseg.core.problem import Problem, Sample
 from pdseg.core.training.inputs import Inputs
 from pdseg.core.training.noise import Noise
@@ -135,7 +136,7 @@ class Trainer:
         ]
         batch = self._logits(torch.stack(mirrored), inputs[0].shape[1:])
         return [
-            resized(logits.flip(axes)[None], sample.valid.shape).squeeze(0)
+            resized(logits.flip(axes), sample.valid.shape, antialias=False)
             for logits, axes, sample in zip(batch, flips, samples, strict=True)
         ]
 

@@ -7,12 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pdseg.core.errors import InputError
-from pdseg.core.model import Model, resized
+from pdseg.core.imaging.resizing import resized
+from pdseg.core.model import Model
 from pdseg.core.problem import Problem, Sample, some
 from pdseg.core.sets import Box
 from pdseg.core.splitting.chan_vese import ChanVese
 from pdseg.experiments.baselines import Baseline, Predict
-from pdseg.experiments.setup import FITTED
+from pdseg.experiments.job import FITTED
 
 
 class ChanVeseBaseline(Baseline, ChanVese):

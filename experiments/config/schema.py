@@ -1,10 +1,12 @@
 """The keys of a run's config, with their types and limits."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from pdseg.core.errors import InputError
 
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -64,6 +66,15 @@ class RunConfig(Section):
             key: value if type(value) in (int, float) else str(value)
             for key, value in leaves(self.recipe())
         }
+
+
+def check_trusted(network: Component, trusted: Sequence[str]) -> None:
+    """Raise if a saved config names code that the user has not named too."""
+    if (target := network.get("_target_")) is not None and target not in trusted:
+        raise InputError(
+            f"the saved network is {target!r}, and importing it runs its code; "
+            "if you trust it, repeat that name after --trust"
+        )
 
 
 def leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

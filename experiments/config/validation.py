@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ValidationError, create_model
@@ -45,12 +46,16 @@ def settings_of(
 
     The parameters named in `given` come from the data, not from the config.
     """
+    model = _model_of(kind, path, frozenset(given))
+    return validated(model, values, path).model_dump(mode="json")
+
+
+@cache
+def _model_of(kind: Callable[..., Any], name: str, given: frozenset[str]) -> type[Section]:
     hints = get_type_hints(kind.__init__ if isinstance(kind, type) else kind)  # type: ignore[misc]
     fields: dict[str, Any] = {
-        name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
-        for name, parameter in inspect.signature(kind).parameters.items()
-        if name not in given
+        key: (hints[key], ... if parameter.default is parameter.empty else parameter.default)
+        for key, parameter in inspect.signature(kind).parameters.items()
+        if key not in given
     }
-    return validated(create_model(path, __base__=Section, **fields), values, path).model_dump(
-        mode="json"
-    )
+    return create_model(name, __base__=Section, **fields)

@@ -13,9 +13,8 @@ from pdseg.core.features.unit import Unit
 from pdseg.core.problem import UNLABELLED, Lazy, Sample, some
 from pdseg.data_scripts.scene import NODATA, Collection, Scene
 from pdseg.experiments.config.schema import RunConfig
-from pdseg.experiments.job import Case, Job, sample_of
+from pdseg.experiments.job import FITTED, Case, Job, sample_of
 from pdseg.experiments.protocols import filled
-from pdseg.experiments.setup import FITTED
 from pdseg.experiments.sources import Source
 
 TRAINING_SHARE = 0.8
