@@ -1,130 +1,197 @@
-"""A training step of the hyperbolic network beside plain autograd: time, gradients and memory.
+"""Every network's training step and prediction, and the hyperbolic one at the paper's sizes."""
 
-python -m benchmarks.speed.networks [--only speed|gradients|memory] [--threads N]
-"""
-
-import argparse
-import multiprocessing
-import resource
+import copy
 import statistics
-import sys
-import time
-from collections.abc import Callable, Iterable
 from functools import partial
+from importlib.resources import files
+from importlib.util import find_spec
 
-import psutil
 import torch
-from torch import Tensor
+import yaml
+from torch import nn
 
+from benchmarks.timing import (
+    Cost,
+    Table,
+    kernels,
+    main,
+    peak_megabytes,
+    print_header,
+    print_row,
+    quickest,
+)
+from pdseg.core.errors import InputError
 from pdseg.core.networks import Hyperbolic
+from pdseg.core.networks.hyperbolic.grid import Grid
+from pdseg.experiments.config.components import construct
 from tests.core.networks.reference import error, gradients, plain_logits
 
-Size = tuple[tuple[int, ...], int, int]  # pixels, channels, layers
+CHANNELS = 8
+# The large ones have ten times the pixels.
+SHAPES = [(4, 64, 80), (1, 400, 512), (1, 16, 32, 32), (1, 48, 48, 64)]
+PAPER = [((240, 320), 9, 10), ((176, 240), 48, 14), ((76, 100, 120), 12, 2)]  # and width, layers
+DEEP = [((240, 320), 12, 24), ((20, 100, 120), 12, 24)]
+FLOOR = "the time in PyTorch's convolutions and products"
 
-PAPER: list[Size] = [((240, 320), 9, 10), ((176, 240), 48, 14), ((76, 100, 120), 12, 2)]
-OTHERS: list[Size] = [((64, 64), 16, 4), ((300, 300), 16, 3), ((1000, 1000), 16, 3)]
-DEEP: list[Size] = [((240, 320), 12, 24), ((20, 100, 120), 12, 24)]
+
+def times(numbers):
+    return "×".join(map(str, numbers))
 
 
-def problem(size: Size, rebuild: bool | None = None) -> tuple[Hyperbolic, Tensor]:
-    pixels, width, layers = size
+def step(forward, x, network=None):
+    """Forward and backward, with no loss between them."""
+    logits = forward(x)
+    logits = logits[0] if isinstance(logits, list) else logits
+    weights = list((network or forward).parameters())
+    torch.autograd.grad(logits, weights, logits.detach(), allow_unused=True)
+
+
+@torch.no_grad()
+def predict(forward, x, network=None):
+    (network or forward).eval()
+    forward(x)
+
+
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return x + super().forward(x)
+
+
+def peer_of(name, network, dims):
+    """What a user would write or install in its place: (its name, a function, its module)."""
+    conv = partial(nn.Conv2d if dims == 2 else nn.Conv3d, padding="same")
+    if name == "hyperbolic":
+        return "autograd", partial(plain_logits, network), network
+    if name in ("attention_unet", "unet_plus_plus"):
+        plain = copy.deepcopy(network.network).to(memory_format=torch.contiguous_format)
+        return "MONAI", plain, plain
+    if name == "unet" and find_spec("monai"):
+        from monai.networks.nets import BasicUNet
+
+        plain = BasicUNet(dims, CHANNELS, 2, (16, 16, 32, 32, 64, 16), "relu", "batch", False)
+        return "MONAI", plain, plain
+    if name == "pixel":
+        plain = nn.Sequential(conv(CHANNELS, 32, 1), nn.ReLU(), conv(32, 2, 1))
+    elif name == "resnet":
+        layers = (Residual(conv(16, 16, 3), nn.ReLU()) for _ in network.layers)
+        plain = nn.Sequential(conv(CHANNELS, 16, 1), *layers, conv(16, 2, 1))
+    elif name == "dilated":
+        layers = (Residual(nn.ReLU(), conv(16, 16, 3, dilation=gap)) for gap in (1, 2, 4))
+        plain = nn.Sequential(conv(CHANNELS, 16, 1), *layers, nn.ReLU(), conv(16, 2, 1))
+    else:
+        return None
+    return "autograd", plain, plain
+
+
+def floor_of(job, network, x):
+    """The profiler does not see compiled loops, so the hyperbolic network runs without them."""
+    if not x.is_cpu:
+        return None
+    if isinstance(network, Hyperbolic):
+        network = copy.deepcopy(network)
+        network._grid = partial(Grid, kernel_size=3)
+    return kernels(partial(job, network, x))
+
+
+def configured(dims):
+    """The networks of conf/network that take so many dimensions."""
+    for file in sorted(files("pdseg.conf").joinpath("network").iterdir(), key=str):
+        config = yaml.safe_load(file.read_text())
+        if "name" not in config:
+            continue
+        torch.manual_seed(0)
+        try:
+            yield (
+                config["name"],
+                construct("network", config, in_channels=CHANNELS, classes=2, dims=dims),
+            )
+        except InputError as refusal:
+            if dims == 2:
+                print(f"{config['name']} is left out: {refusal}")
+
+
+def devices():
+    return ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+
+
+def every_network(title, job, shapes):
+    cases = [(*pair, shape) for shape in shapes for pair in configured(len(shape) - 1)]
+    for device in devices():
+        table = Table(f"{title}, on the {'CPU' if device == 'cpu' else 'GPU'}", FLOOR)
+        for name, network, (batch, *pixels) in sorted(cases, key=lambda case: case[0]):
+            network, x = network.to(device), torch.randn(batch, CHANNELS, *pixels, device=device)
+            ours, peer = partial(job, network, x), peer_of(name, network, len(pixels))
+            if peer:
+                peer = peer[0], partial(job, peer[1], x, peer[2].to(device))
+            ours()  # so that the floor leaves out oneDNN's set-up
+            size = f"{batch} of " * (batch > 1) + times(pixels)
+            table.row(name, size, ours, floor_of(job, network, x), peer)
+
+
+def training():
+    every_network("Networks, forward and backward", step, SHAPES)
+
+
+def prediction():
+    every_network("Networks, prediction", predict, SHAPES[1:2])
+
+
+def hyperbolic(pixels, width, layers, rebuild=False, device="cpu"):
     torch.manual_seed(0)
     network = Hyperbolic(3, 2, len(pixels), width, layers, ends="paper", rebuild=rebuild)
-    return network, torch.randn(1, 3, *pixels)
+    return network.to(device), torch.randn(1, 3, *pixels, device=device)
 
 
-def describe(size: Size) -> str:
-    pixels, width, layers = size
-    return f"{'×'.join(map(str, pixels))}, {width} channels, {layers} layers".ljust(38)
+def paper():
+    for device in devices():
+        where = "CPU" if device == "cpu" else "GPU"
+        table = Table(f"The hyperbolic step at the paper's sizes, on the {where}", FLOOR)
+        ratios = []
+        for pixels, width, layers in PAPER:
+            network, x = hyperbolic(pixels, width, layers, device=device)
+            rebuilding, _ = hyperbolic(pixels, width, layers, True, device)
+            calls = {"stored": partial(step, network, x), "rebuilt": partial(step, rebuilding, x)}
+            plain, *seconds = quickest(
+                partial(step, partial(plain_logits, network), x, network), *calls.values()
+            )
+            floor = floor_of(step, network, x)
+            for (kind, call), own in zip(calls.items(), seconds, strict=True):
+                what, ours = f"{layers} layers of {width}, {kind}", Cost(own, peak_megabytes(call))
+                table.row(what, times(pixels), ours, floor, ("autograd", Cost(plain)))
+            ratios.append(plain / seconds[0])
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nGeometric mean of the speed-ups with stored states: {mean:.1f}× (target 2×).")
 
 
-def seconds(step: Callable[[], object]) -> float:
-    """The quickest of at least two runs, so that warming up does not count."""
-    times: list[float] = []
-    while sum(times[1:]) < 0.5:
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def memory():
+    print("\n### Peak MB of a hyperbolic step at 512×512, 16 channels\n")
+    print_header("states", "6 layers", "48 layers", "ratio")
+    for kind, rebuild in (("stored", False), ("rebuilt (target 1.2×)", True)):
+        calls = [partial(step, *hyperbolic((512, 512), 16, n, rebuild)) for n in (6, 48)]
+        calls[0]()  # loads the compiled loops
+        few, many = map(peak_megabytes, calls)
+        print_row(kind, f"{few:,.0f}", f"{many:,.0f}", f"{many / few:.2f}×")
 
 
-def speedup(size: Size) -> float:
-    (network, x), (rebuilding, _) = problem(size), problem(size, rebuild=True)
-    plain, channels_last, ours, rebuilt = (
-        seconds(partial(gradients, forward, x, list(owner.parameters())))
-        for forward, owner in (
-            (partial(plain_logits, network), network),
-            (partial(plain_logits, network, channels_last=True), network),
-            (network, network),
-            (rebuilding, rebuilding),
+def accuracy():
+    def joined(tensors):
+        return [torch.cat([tensor.flatten() for tensor in tensors])]
+
+    print("\n### Relative error of the hyperbolic gradient from plain autograd's\n")
+    print("Of the whole (target 1e-4), and in brackets of the worst kernel or bias.\n")
+    print_header("network", "input", "channels-last autograd", "stored", "rebuilt")
+    for pixels, width, layers in PAPER + DEEP:
+        network, x = hyperbolic(pixels, width, layers)
+        plain, weights = partial(plain_logits, network), list(network.parameters())
+        expected = gradients(plain, x, weights)
+        found = [gradients(partial(plain, channels_last=True), x, weights)]
+        for network.rebuild in (False, True):
+            found.append(gradients(network, x, weights))
+        errors = (
+            f"{error(joined(g), joined(expected)):.1e} ({error(g, expected):.1e})" for g in found
         )
-    )
-    times = "".join(f"{value:14.4f}" for value in (plain, channels_last, ours, rebuilt))
-    print(f"{describe(size)}{times}{plain / ours:9.2f}×", flush=True)
-    return plain / ours
-
-
-def speed() -> None:
-    columns = "".join(f"{name:>14}" for name in ("plain", "channels-last", "pdseg", "rebuilding"))
-    print(f"{f'Seconds a step, {torch.get_num_threads()} thread(s)':38}{columns}  speed-up")
-    mean = statistics.geometric_mean([speedup(size) for size in PAPER])
-    print(f"Geometric mean of these speed-ups: {mean:.2f}× (target 2×)")
-    for size in OTHERS:
-        speedup(size)
-
-
-def joined(tensors: Iterable[Tensor]) -> Tensor:
-    return torch.cat([tensor.flatten() for tensor in tensors])
-
-
-def accuracy() -> None:
-    columns = "".join(f"{name:>20}" for name in ("channels-last", "pdseg", "rebuilding"))
-    print("Relative error from plain autograd: whole gradient (worst tensor); target 1e-4")
-    print(" " * 38 + columns)
-    for size in PAPER + DEEP:
-        network, x = problem(size)
-        plain, parameters = partial(plain_logits, network), list(network.parameters())
-        expected = gradients(plain, x, parameters)
-        found = [gradients(partial(plain, channels_last=True), x, parameters)]
-        for rebuild in (False, True):
-            network.rebuild = rebuild
-            found.append(gradients(network, x, parameters))
-        print(describe(size), end="")
-        for each in found:
-            whole = error([joined(each)], [joined(expected)])
-            print(f"{whole:10.1e} ({error(each, expected):.1e})", end="")
-        print(flush=True)
-
-
-def peak_megabytes(layers: int, rebuild: bool) -> float:
-    """How far one step raises this process's resident memory. It needs a fresh process."""
-    for pixels in ((64, 64), (512, 512)):  # the first loads the compiled loops
-        network, x = problem((pixels, 16, layers), rebuild)
-        before = psutil.Process().memory_info().rss
-        gradients(network, x, network.parameters())
-    unit = 1 if sys.platform == "darwin" else 1024
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit - before) / 1e6
-
-
-def memory() -> None:
-    print(f"{'Peak MB at 512×512, 16 channels':38}{'6 layers':>14}{'48 layers':>14}     ratio")
-    for name, rebuild in (("stored", False), ("rebuilt (target 1.2×)", True)):
-        with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
-            few, many = (pool.apply(peak_megabytes, (layers, rebuild)) for layers in (6, 48))
-        print(f"{name:38}{few:14.0f}{many:14.0f}{many / few:9.2f}×", flush=True)
-
-
-def main() -> None:
-    parts = {"speed": speed, "gradients": accuracy, "memory": memory}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    parser.add_argument("--threads", type=int, default=1)
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    for name in [options.only] if options.only else parts:
-        parts[name]()
-        print()
+        print_row(f"{layers} layers of {width}", times(pixels), *errors)
 
 
 if __name__ == "__main__":
-    main()
+    main(training, prediction, paper, memory, accuracy)

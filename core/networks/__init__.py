@@ -1,6 +1,7 @@
 """Networks from (batch, channel, *spatial) to logits of the same spatial size.
 
 Each has an attribute `halo`: how many pixels it looks to each side, or None if no margin would do.
+One that sets `channels_last` is faster on inputs that lie so in memory.
 """
 
 from pdseg.core.networks.hyperbolic import Hyperbolic

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pdseg.core.networks.checks import check_counts, check_input, check_kernel, check_levels
+from pdseg.core.networks.convolution import convolution
 
 
 class Dilated(nn.Module):
@@ -14,6 +15,8 @@ class Dilated(nn.Module):
     >>> Dilated(3, classes=2).halo
     7
     """
+
+    channels_last = True
 
     def __init__(
         self,
@@ -28,12 +31,9 @@ class Dilated(nn.Module):
         check_kernel(dims, 3)
         check_levels(dilations=dilations)
         self.in_channels, self.dims, self.halo = in_channels, dims, sum(dilations)
-        convolution = nn.Conv2d if dims == 2 else nn.Conv3d
-        self.opening = convolution(in_channels, width, 1)
-        self.layers = nn.ModuleList(
-            convolution(width, width, 3, padding=gap, dilation=gap) for gap in dilations
-        )
-        self.closing = convolution(width, classes, 1)
+        self.opening = convolution(dims, in_channels, width, 1)
+        self.layers = nn.ModuleList(convolution(dims, width, width, 3, gap) for gap in dilations)
+        self.closing = convolution(dims, width, classes, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         check_input(x, self.in_channels, self.dims)

@@ -1,4 +1,4 @@
-"""How much memory there is in all. Unlike what is free, it is the same from run to run."""
+"""How much memory there is."""
 
 from contextlib import suppress
 from functools import cache
@@ -6,6 +6,19 @@ from pathlib import Path
 
 import psutil
 import torch
+
+
+def fits(size: int, device: torch.device) -> bool:
+    """Whether so many bytes take at most half of the room.
+
+    On a CPU that is all its memory, so that a run repeats exactly. A GPU cannot swap, and may be
+    shared: there it is what is free, in the driver's hands or in PyTorch's cache.
+    """
+    room = total_memory(device)
+    if device.type == "cuda" and 100 * size > room:  # a small job is spared the question
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        room = torch.cuda.mem_get_info(device)[0] + cached
+    return 2 * size <= room
 
 
 @cache

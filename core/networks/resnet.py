@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pdseg.core.networks.checks import check_counts, check_kernel
+from pdseg.core.networks.convolution import convolution
 from pdseg.core.networks.ends import Ends
 
 
@@ -14,6 +15,8 @@ class ResNet(nn.Module):
     Glorot's kernels are divided by the depth, which keeps the first output of order 1.
     `ends` is described in `Ends`.
     """
+
+    channels_last = True
 
     def __init__(
         self,
@@ -31,10 +34,9 @@ class ResNet(nn.Module):
         self.ends = Ends(ends, in_channels, classes, dims, width, channels_last=True)
         self.halo = layers * (kernel_size // 2)
         width = self.ends.width
-        convolution = nn.Conv2d if dims == 2 else nn.Conv3d
         self.layers = nn.ModuleList()
         for _ in range(layers):
-            layer = convolution(width, width, kernel_size, padding=kernel_size // 2)
+            layer = convolution(dims, width, width, kernel_size)
             nn.init.xavier_uniform_(layer.weight, gain=1 / layers)
             layer.bias = nn.Parameter(torch.zeros(width))
             self.layers.append(layer)

@@ -8,8 +8,12 @@ from functools import partial
 import pytest
 import torch
 
+from pdseg.core import networks
 from pdseg.core.errors import InputError
 from pdseg.core.networks import Hyperbolic, PixelNet, ResNet
+from pdseg.core.networks.dilated import Dilated
+from pdseg.experiments.config.components import construct
+from tests.accelerator import DEVICE, Simulated
 from tests.core.networks.reference import error, gradients
 
 NETWORKS = {
@@ -19,6 +23,7 @@ NETWORKS = {
     "hyperbolic-5": partial(Hyperbolic, layers=1, kernel_size=5),
     "resnet": partial(ResNet, layers=2),
     "resnet-paper": partial(ResNet, layers=2, width=4, ends="paper"),
+    "dilated": partial(Dilated, dilations=(1, 4)),
     "pixel": PixelNet,
 }
 
@@ -77,13 +82,33 @@ def test_it_trains_under_autocast(build, size):
         assert error(gradients(network, x, network.parameters()), expected) < 0.2
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("size", [(37, 53), (5, 6, 7)])
-def test_a_gpu_agrees_with_the_cpu(build, size):
+def test_a_gpu_agrees_with_the_cpu(build, size, gpu):
     network, x = build(3, 2, dims=len(size)).double(), torch.randn(2, 3, *size).double()
-    moved = copy.deepcopy(network).cuda()
-    found = [g.cpu() for g in gradients(moved, x.cuda(), moved.parameters())]
+    moved = copy.deepcopy(network).to(gpu)
+    found = [g.cpu() for g in gradients(moved, x.to(gpu), moved.parameters())]
     assert error(found, gradients(network, x, network.parameters())) < 1e-10
+
+
+def test_a_step_never_waits_for_the_gpu(build):
+    with Simulated() as device:
+        network, x = build(3, 2).to(DEVICE), torch.randn(1, 3, 40, 40).to(DEVICE)
+        device.waits.clear()
+        gradients(network, x, network.parameters())
+    assert not device.waits
+
+
+def test_a_new_network_is_one_file(tmp_path, monkeypatch):
+    (tmp_path / "linear.py").write_text(
+        "from torch import nn\n"
+        "class Linear(nn.Conv2d):\n"
+        "    def __init__(self, in_channels: int, classes: int, size: int = 1) -> None:\n"
+        "        super().__init__(in_channels, classes, size, padding='same')\n"
+        "COMPONENT = Linear\n"
+    )
+    monkeypatch.setattr(networks, "__path__", [*networks.__path__, str(tmp_path)])
+    network = construct("network", {"name": "linear", "size": 3}, in_channels=4, classes=2, dims=2)
+    assert network.weight.shape == (2, 4, 3, 3)
 
 
 @pytest.mark.parametrize("shape", [(1, 4, 8, 8), (3, 8, 8)])

@@ -3,7 +3,9 @@ from functools import partial
 import pytest
 import torch
 
-from pdseg.core.networks import Hyperbolic, hyperbolic
+from pdseg.core.networks import Hyperbolic, memory
+from pdseg.core.networks.hyperbolic.grid import Grid
+from tests.accelerator import DEVICE, Simulated
 from tests.core.networks.reference import error, gradients, plain_logits
 
 
@@ -44,15 +46,15 @@ def test_float32_gradients_match_autograd_at_the_papers_depth(rebuild, size):
 
 
 def test_rebuilding_keeps_the_same_memory_at_any_depth():
-    x = torch.randn(1, 3, 128, 128)
-    few, many = (saved_bytes(build(3, 2, layers=n, rebuild=True), x) for n in (6, 48))
+    x = torch.randn(1, 3, 256, 256)
+    few, many = (saved_bytes(build(3, 2, width=4, layers=n, rebuild=True), x) for n in (6, 48))
     assert many < 1.2 * few
-    assert saved_bytes(build(3, 2, layers=6, rebuild=False), x) > 3 * few
+    assert saved_bytes(build(3, 2, width=4, layers=6, rebuild=False), x) > 3 * few
 
 
-@pytest.mark.parametrize(("memory", "rebuild"), [(10**9, False), (10**6, True)])
-def test_it_rebuilds_when_the_states_would_not_fit(monkeypatch, memory, rebuild):
-    monkeypatch.setattr(hyperbolic, "total_memory", lambda device: memory)
+@pytest.mark.parametrize(("total", "rebuild"), [(10**9, False), (10**6, True)])
+def test_it_rebuilds_when_the_states_would_not_fit(monkeypatch, total, rebuild):
+    monkeypatch.setattr(memory, "total_memory", lambda device: total)
     x = torch.randn(1, 3, 40, 40)
     assert saved_bytes(build(3, 2), x) == saved_bytes(build(3, 2, rebuild=rebuild), x)
 
@@ -63,8 +65,8 @@ def test_prediction_allocates_no_more_for_a_deeper_network(monkeypatch, mode, si
     network, x = build(3, 2, layers=12, rebuild=False), torch.randn(1, 3, *size)
     expected = network(x)
     kind, counts = type(network._grid(network.ends.state(x))), []
-    zeros = kind.zeros
-    monkeypatch.setattr(kind, "zeros", lambda grid, n: counts.append(n) or zeros(grid, n))
+    states = kind.states
+    monkeypatch.setattr(kind, "states", lambda grid, n: counts.append(n) or states(grid, n))
     with mode():
         assert torch.equal(network(x), expected)
     assert sum(counts) == 3
@@ -77,3 +79,34 @@ def test_graphs_can_be_kept_and_interleaved(rebuild):
     first = torch.autograd.grad(loss, parameters, retain_graph=True)
     network(-x).sum().backward()
     assert all(map(torch.equal, first, torch.autograd.grad(loss, parameters)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "compiled"),
+    [
+        ((1, 9, 240, 320), True),
+        ((4, 48, 176, 240), True),
+        ((1, 12, 76, 100, 120), True),
+        ((1, 16, 8, 8), False),  # too small to load numba for
+        ((1, 16, 1, 2048), False),  # three rows in four would be padding
+        ((1, 256, 16, 16), False),  # the kernels outweigh the state
+    ],
+)
+def test_the_compiled_loops_serve_where_they_pay(shape, compiled):
+    grid = build(3, 2)._grid(torch.zeros(()).expand(shape))
+    assert (type(grid) is not Grid) == compiled
+
+
+def test_a_gpu_gets_fewer_operations_than_from_autograd():
+    def operations(forward, layers):
+        with Simulated() as device:
+            network, x = build(3, 2, layers=layers).to(DEVICE), torch.randn(1, 3, 8, 8).to(DEVICE)
+            before = device.operations
+            gradients(partial(forward, network), x, network.parameters())
+        return device.operations - before
+
+    ours, plain = (
+        operations(forward, 6) - operations(forward, 2)
+        for forward in (Hyperbolic.forward, plain_logits)
+    )
+    assert ours < plain

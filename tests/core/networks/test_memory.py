@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import psutil
 import pytest
 import torch
 
-from pdseg.core.networks.memory import cgroup_limits, total_memory
+from pdseg.core.networks import memory
+from pdseg.core.networks.memory import cgroup_limits, fits, total_memory
 
 
 @pytest.mark.parametrize(
@@ -28,3 +31,17 @@ def test_a_system_without_cgroups_has_no_limit(tmp_path):
 
 def test_the_total_is_at_most_the_machines():
     assert 0 < total_memory(torch.device("cpu")) <= psutil.virtual_memory().total
+
+
+@pytest.mark.parametrize(
+    ("free", "cached", "expected"), [(900, 0, True), (100, 0, False), (100, 700, True)]
+)
+def test_on_a_gpu_only_free_and_cached_memory_is_room(monkeypatch, free, cached, expected):
+    cuda = SimpleNamespace(
+        mem_get_info=lambda device: (free, 1000),
+        memory_reserved=lambda device: 100 + cached,
+        memory_allocated=lambda device: 100,
+    )
+    monkeypatch.setattr(memory, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr(memory, "total_memory", lambda device: 1000)
+    assert fits(300, torch.device("cuda", 0)) == expected

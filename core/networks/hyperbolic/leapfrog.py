@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from pdseg.core.networks.grid import Grid
+from pdseg.core.networks.hyperbolic.grid import Grid
 
 
 def _transposed(kernels: Tensor) -> Tensor:
@@ -30,51 +30,49 @@ class Leapfrog(torch.autograd.Function):
     ) -> Tensor:
         layers = len(kernels)
         if store:
-            velocity, *block = grid.zeros(2 * layers + 2)
+            velocity, *block = grid.states(2 * layers + 2)
             states, actives = block[layers:], block[:layers]
         else:
-            velocity, state = grid.zeros(2)
-            states, actives = [state] * (layers + 1), [*grid.zeros(1)] * layers
-        forces = -(h**2) * _transposed(kernels)
-        grid.view(states[0]).copy_(first)
+            velocity, state, active = grid.states(3)
+            states, actives = [state] * (layers + 1), [active] * layers
+        grid.write(first, out=states[0])
+        velocity.zero_()
         with torch.autocast(first.device.type, enabled=False):
-            for j in range(layers):
-                grid.activate(states[j], kernels[j], biases[j], out=actives[j])
-                grid.advance(actives[j], forces[j], velocity, states[j], out=states[j + 1])
+            kernels, forces = grid.kernels(kernels), grid.kernels(-(h**2) * _transposed(kernels))
+            for j, (kernel, force, bias) in enumerate(zip(kernels, forces, biases, strict=True)):
+                grid.activate(states[j], kernel, bias, out=actives[j])
+                grid.advance(actives[j], force, velocity, states[j], out=states[j + 1])
         ctx.h, ctx.grid, ctx.store = h, grid, store
         kept = (*states[:-1], *actives) if store else (states[-1], velocity)
-        ctx.save_for_backward(kernels, biases, *kept)
-        return grid.view(states[-1]).clone(memory_format=torch.contiguous_format)
+        ctx.save_for_backward(kernels, forces, biases, *kept)
+        return grid.read(states[-1])
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         """The multipliers p of y and q of v follow a leapfrog of their own, from p = q."""
-        kernels, biases, *kept = ctx.saved_tensors
-        grid, h2, layers = ctx.grid, ctx.h**2, len(kernels)
+        kernels, forces, biases, *kept = ctx.saved_tensors
+        grid, layers = ctx.grid, len(kernels)
         if not ctx.store:
-            state, active, retreat = grid.zeros(3)
+            state, active, retreat = grid.states(3)
             torch.sub(*kept, out=state)
             torch.neg(kept[1], out=retreat)
-        p, q, inner = grid.zeros(3)
-        grid.view(p).copy_(gradient)
+        p, q, inner = grid.states(3)
+        grid.write(gradient, out=p)
         q.copy_(p)
-        transposed = _transposed(kernels)
-        pixel_axes = [0, *range(2, gradient.ndim)]
-        d_kernels, d_biases = torch.empty_like(kernels), torch.empty_like(biases)
+        parts = []
         with torch.autocast(gradient.device.type, enabled=False):
             for j in reversed(range(layers)):
-                kernel = kernels[j]
+                kernel, force = kernels[j], forces[j]
                 if ctx.store:
                     state, active = kept[j], kept[layers + j]
                 else:
                     grid.activate(state, kernel, biases[j], out=active)
-                grid.gate(q, -h2 * kernel, active, out=inner)
-                direct = grid.correlate(inner, state, kernel)
-                torch.sub(direct, grid.correlate(active, q, kernel), alpha=h2, out=d_kernels[j])
-                d_biases[j] = grid.view(inner).sum(pixel_axes)
-                if j or ctx.needs_input_grad[0]:
-                    grid.advance(inner, transposed[j], p, q, out=q)
+                outer = grid.gate(q, kernel, active, out=inner)
+                parts.append((outer, grid.pull(inner, force, p, q, state), grid.totals(inner)))
                 if j and not ctx.store:
-                    grid.advance(active, -h2 * transposed[j], retreat, state, out=state)
-        return grid.view(p) if ctx.needs_input_grad[0] else None, d_kernels, d_biases, *[None] * 3
+                    grid.advance(active, force, retreat, state, out=state)
+            outers, inners, totals = map(torch.stack, zip(*parts[::-1], strict=True))
+        d_first = grid.read(p) if ctx.needs_input_grad[0] else None
+        scale = -(ctx.h**2)
+        return d_first, scale * (outers + _transposed(inners)), scale * totals, None, None, None

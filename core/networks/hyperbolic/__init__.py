@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from pdseg.core.errors import InputError
 from pdseg.core.networks.checks import check_counts, check_kernel
 from pdseg.core.networks.ends import Ends
-from pdseg.core.networks.grid import Grid
-from pdseg.core.networks.leapfrog import Leapfrog
-from pdseg.core.networks.memory import total_memory
+from pdseg.core.networks.hyperbolic.grid import Grid
+from pdseg.core.networks.hyperbolic.leapfrog import Leapfrog
+from pdseg.core.networks.memory import fits
 
 COMPILED_FROM = 2**14  # values in a state; smaller ones do not repay loading numba
-SHORTEST_ROW = 32  # pixels; the compiled loops would spend shorter rows on padding
 
 
 class Hyperbolic(nn.Module):
@@ -21,7 +20,7 @@ class Hyperbolic(nn.Module):
 
     `step` is h, and `ends` is described in `Ends`. The recursion can be run backwards, so the
     backward pass can rebuild the states instead of storing them, and memory then does not grow
-    with depth. `rebuild=None` does so when they would take over half of the device's memory.
+    with depth. `rebuild=None` does so when they would not fit; see `memory.fits`.
     The recursion runs in the parameters' precision, whatever autocast is on.
 
     >>> Hyperbolic(3, classes=2)(torch.zeros(1, 3, 37, 53)).shape
@@ -67,16 +66,25 @@ class Hyperbolic(nn.Module):
         if self.rebuild is not None:
             return self.rebuild
         stored, working = 2 * len(self.kernels), 8
-        return (stored + working) * state.nbytes > total_memory(state.device) / 2
+        return not fits((stored + working) * state.nbytes, state.device)
 
     def _grid(self, state: Tensor) -> Grid:
         size = self.kernels[0].shape[-1]
-        large = state.numel() >= COMPILED_FROM and state[0, 0, 0].numel() >= SHORTEST_ROW
-        if large and size == 3 and state.is_cpu and state.dtype == torch.float32:
-            from pdseg.core.networks.compiled_grid import CompiledGrid  # imports numba
+        if size == 3 and state.is_cpu and state.dtype == torch.float32 and _pays(*state.shape):
+            from pdseg.core.networks.hyperbolic.compiled_grid import CompiledGrid  # slow import
 
             return CompiledGrid(state)
         return Grid(state, size)
+
+
+def _pays(batch: int, channels: int, rows: int, *rest: int) -> bool:
+    """Whether the compiled loops beat PyTorch's, though they also work on padding and kernels."""
+    pixels = batch * rows * math.prod(rest)
+    groups = (batch - 1) * (rows // 4 + 1) + math.ceil(rows / 4)
+    work = 4 * groups * math.prod(size + 1 for size in rest) + 2 * channels
+    # PyTorch's vectors run along channels, and it has no fast code for a lone small volume.
+    lead = 3 if channels < 16 or (batch == 1 and len(rest) == 2) else 1.35
+    return pixels * channels >= COMPILED_FROM and work <= lead * pixels
 
 
 COMPONENT = Hyperbolic
