@@ -8,6 +8,7 @@ from pdseg.core.errors import InputError
 EXTRAS = {
     "cv2": "baselines",
     "distributed": "cluster",
+    "huggingface_hub": "photo",
     "monai": "baselines",
     "nibabel": "bio",
     "pyogrio": "geo",
@@ -15,7 +16,6 @@ EXTRAS = {
     "shapely": "geo",
     "sklearn": "baselines",
     "tifffile": "bio",
-    "transformers": "photo",
 }
 
 

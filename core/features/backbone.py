@@ -1,37 +1,24 @@
 """Loads a frozen DINOv2 transformer. Its name may come from a stranger's run folder."""
 
 import json
+from dataclasses import fields
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from pdseg.core.errors import InputError
-from pdseg.core.extras import MissingExtraError
+from pdseg.core.extras import library
+from pdseg.core.features.transformer import Transformer
 
 PUBLISHED = "facebook/dinov2-"  # no other name is downloaded on a config's word
-
-# A config.json can also name pickled weights or compiled kernels to fetch, so no other key is read.
-_ARCHITECTURE = (
-    "hidden_act",
-    "hidden_size",
-    "image_size",
-    "layer_norm_eps",
-    "mlp_ratio",
-    "num_attention_heads",
-    "num_hidden_layers",
-    "patch_size",
-    "qkv_bias",
-    "use_swiglu_ffn",
-)
 
 
 def folder_of(model: str) -> Path:
     """The folder that `model` is, or the one that holds the hub's model of that name."""
-    if find_spec("transformers") is None:
-        raise MissingExtraError.of("transformers", "DINOv2")
     if not (folder := Path(model).expanduser()).is_dir():
         _architecture(_from_hub(model, "config.json"))  # before paying for the weights
         folder = _from_hub(model, "model.safetensors").parent
@@ -42,45 +29,31 @@ def folder_of(model: str) -> Path:
 
 
 @cache
-def load(folder: Path, device: torch.device) -> Any:
+def load(folder: Path, device: torch.device) -> Transformer:
     """The transformer in float32, once for each process and device."""
-    from transformers import Dinov2Config, Dinov2Model
-    from transformers.utils import logging
-
     settings = _architecture(folder / "config.json")
-    logs: Any = logging
-    level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
-    logs.set_verbosity_error()
-    logs.disable_progress_bar()
     try:
-        with torch.random.fork_rng([]):  # or the first run of a process would get other weights
-            loaded: Any = Dinov2Model.from_pretrained(
-                folder,
-                config=Dinov2Config(**settings),
-                use_safetensors=True,
-                output_loading_info=True,
-            )
-    except Exception as error:  # each library below raises errors of its own
+        weights = {  # a classifier's checkpoint has the prefix
+            name.removeprefix("dinov2."): weight.to(device, torch.float32)
+            for name, weight in load_file(folder / "model.safetensors").items()
+        }
+        transformer = Transformer(weights, **settings)
+        transformer(torch.zeros(3, transformer.patch, transformer.patch, device=device))
+    except KeyError as error:
+        raise InputError(f"the model in {folder} lacks weights, such as {error}") from None
+    except (OSError, IndexError, RuntimeError, TypeError, ValueError, SafetensorError) as error:
         raise InputError(f"cannot load the model in {folder}: {_gist(error)}") from None
-    finally:
-        logs.set_verbosity(level)
-        if bars:
-            logs.enable_progress_bar()
-    transformer, report = loaded
-    if missing := report["missing_keys"]:
-        raise InputError(f"the model in {folder} lacks weights, such as {min(missing)}")
-    return transformer.to(device, torch.float32).eval().requires_grad_(False)
+    return transformer
 
 
 def _from_hub(model: str, file: str) -> Path:
     """A file in the hub's cache. The hub is asked only if it is not there yet."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+    hub = library("huggingface_hub", "DINOv2")
     try:
-        if isinstance(path := try_to_load_from_cache(model, file), str):
+        if isinstance(path := hub.try_to_load_from_cache(model, file), str):
             return Path(path)
         if model.startswith(PUBLISHED):
-            return Path(hf_hub_download(model, file))
+            return Path(hub.hf_hub_download(model, file))
     except Exception as error:
         raise InputError(
             f"{model!r} is no folder, and the model hub did not give its {file} "
@@ -99,7 +72,9 @@ def _architecture(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read {path}: {_gist(error)}") from None
     if (kind := settings.get("model_type")) != "dinov2":
         raise InputError(f"{path} describes a model of type {kind!r}, not 'dinov2'")
-    return {key: settings[key] for key in _ARCHITECTURE if key in settings}
+    if (activation := settings.get("hidden_act", "gelu")) != "gelu":
+        raise InputError(f"{path} names the activation {activation!r}; DINOv2's is 'gelu'")
+    return {key.name: settings[key.name] for key in fields(Transformer)[1:] if key.name in settings}
 
 
 def _gist(error: Exception) -> str:

@@ -14,6 +14,7 @@ from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.core.features.photo import Photo, PictureFeatures
+from pdseg.core.imaging.missing import zeroed
 from pdseg.core.imaging.resizing import resized
 
 MOST_SIZE = 2048  # pixels; attention takes time with the fourth power of it
@@ -57,14 +58,16 @@ class DINOv2(PictureFeatures):
             raise InputError(f"size is {size}; the limit is {MOST_SIZE}")
         self.photo = Photo(bands, dates, mend=mend) if colour else None
         self.folder, self.size = backbone.folder_of(model), size
-        transformer = backbone.load(self.folder, torch.device("cpu"))
-        width = transformer.config.hidden_size
+        width = len(fingerprint := self._fingerprint())
         self.kept = min(components, width)
         self.channels = dates * self.kept + (self.photo.channels if self.photo else 0)
         self._memory = _MEMORIES.setdefault(self.folder, OrderedDict())
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("mixing", torch.eye(self.kept, width))
-        self.register_buffer("fingerprint", transformer.layernorm.weight.detach().clone())
+        self.register_buffer("fingerprint", fingerprint.clone())
+
+    def _fingerprint(self) -> Tensor:
+        return backbone.load(self.folder, torch.device("cpu")).weights["layernorm.weight"]
 
     def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
         if self.photo:
@@ -100,16 +103,16 @@ class DINOv2(PictureFeatures):
     @torch.no_grad()
     def _look(self, rgb: Tensor, valid: Tensor) -> Tensor:
         transformer = backbone.load(self.folder, rgb.device)
-        if not torch.equal(transformer.layernorm.weight.cpu(), self.fingerprint.cpu()):
+        if not torch.equal(self._fingerprint(), self.fingerprint.cpu()):
             raise InputError(f"the weights in {self.folder} are not those that the run began with")
-        patch = transformer.config.patch_size
+        patch = transformer.patch
         grid = [max(1, round(side * self.size / max(valid.shape) / patch)) for side in valid.shape]
         mean, deviation = rgb.new_tensor([_MEAN, _DEVIATION])[..., None, None]
-        x = torch.where(valid, (rgb - mean) / deviation, 0)[None]
+        x = zeroed((rgb - mean) / deviation, valid)[None]
         x = F.interpolate(x, [patch * side for side in grid], mode="bicubic", antialias=True)
         key = hashlib.sha256(bytes(str(grid), "ascii") + x.cpu().numpy().tobytes()).digest()
         if key not in self._memory:
-            self._memory[key] = transformer(x).last_hidden_state[0, 1:].unflatten(0, grid).cpu()
+            self._memory[key] = transformer(x[0]).cpu()
         tokens = self._memory[key]
         while len(self._memory) * tokens.nbytes > ROOM:
             self._memory.popitem()  # the newest: in rounds over many images, the rest stay of use

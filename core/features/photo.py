@@ -9,6 +9,7 @@ from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import ImageByImage
 from pdseg.core.imaging import colours
+from pdseg.core.imaging.missing import pixels, zeroed
 from pdseg.core.imaging.resizing import resized, scaled_down
 from pdseg.core.imaging.smoothing import gaussian
 
@@ -32,11 +33,11 @@ class PictureFeatures(ImageByImage):
     def picture(self, image: Tensor, valid: Tensor) -> Tensor:
         """`image` from 0 to 1."""
         colours.check_picture(self.bands, valid.ndim)
-        black, white = self.levels.tolist()
-        scaled = torch.where(valid, (image.float() - black) / (white - black), 0)
+        black, white = self.levels.unbind()
+        scaled = zeroed((image.float() - black).div_(white - black), valid)
         if not self.mend:
             return scaled
-        return torch.cat([colours.mended(date) for date in scaled.chunk(self.dates)]) * valid
+        return zeroed(torch.cat([colours.mended(date) for date in scaled.chunk(self.dates)]), valid)
 
 
 class Photo(PictureFeatures):
@@ -63,7 +64,7 @@ class Photo(PictureFeatures):
     def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
         super().fit_pictures(pictures)
         looks = (self.appearance(*picture) for picture in pictures)
-        self.mean = torch.cat([x[:, valid] for x, valid in looks], 1).mean(1)
+        self.mean = torch.cat([pixels(x, valid) for x, valid in looks], 1).mean(1)
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
         x, valid = self.appearance(image, valid)

@@ -72,17 +72,18 @@ class Figure:
 
     def __call__(self, sample: Sample) -> Tensor:
         """The probabilities of background and object, times each pixel's weight in the loss."""
-        view = self.view(sample)
+        view = self._view(sample)
         weights = WEIGHTS | (WITH_PATCHES if self.pretrained else {})
         outline = _outline(view, weights if view.boxed else weights | WITHOUT_BOX)
         chance = torch.zeros(sample.valid.shape, device=sample.valid.device)
-        chance[view.window] = resized(outline, chance[view.window].shape)
+        chance[view.window] = resized(outline.to(chance.device), chance[view.window].shape)
         chance = torch.where(sample.labels == UNLABELLED, chance, sample.labels)
         return torch.stack([1 - chance, chance]) * _emphasis(chance > 0.5)
 
-    def view(self, sample: Sample) -> View:
-        self.photo.levels = colours.levels([(sample.image, sample.valid)])
-        view = View(sample.to(torch.device("cpu")), self.photo, self.seed)
+    def _view(self, sample: Sample) -> View:
+        host = sample.to(torch.device("cpu"))
+        self.photo.levels = colours.levels([(host.image, host.valid)])
+        view = View(host, self.photo, self.seed)
         if self.pretrained:
             view.add_patches(self.pretrained.tokens(sample.image, sample.valid)[0].cpu())
         return view

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pdseg.core.errors import InputError
+from pdseg.core.imaging.missing import zeroed
 
 _TO_XYZ = ((0.4124, 0.3576, 0.1805), (0.2126, 0.7152, 0.0722), (0.0193, 0.1192, 0.9505))  # sRGB's
 
@@ -25,9 +26,9 @@ def check_picture(bands: int, dims: int = 2) -> None:
 
 def levels(pictures: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
     """Black and white, from pairs of an image and its valid pixels. So units do not matter."""
-    values = [torch.where(valid, image, 0).aminmax() for image, valid in pictures]
-    black, white = min(0.0, *(float(v.min) for v in values)), max(float(v.max) for v in values)
-    return torch.tensor([black, white if white > black else black + 1])
+    ends = torch.stack([end for picture in pictures for end in zeroed(*picture).aminmax()]).float()
+    black, white = ends.min().clamp(max=0), ends.max()
+    return torch.stack([black, white.where(white > black, black + 1)])
 
 
 def mended(image: Tensor) -> Tensor:
@@ -41,7 +42,8 @@ def mended(image: Tensor) -> Tensor:
 
 def _rows_mended(image: Tensor) -> Tensor:
     grey = _luma(image)
-    spread, count = (grey - grey[:, :1]).std(1, correction=0), len(grey)
+    offsets, count = grey - grey[:, :1], len(grey)
+    spread = offsets.sub_(offsets.mean(1, True)).square_().mean(1).sqrt()  # `std` is far slower
     # The liveliest row above each, and below it. The other side decides near the border.
     most = F.pad(spread, (WIDEST_GAP,) * 2, value=math.inf).unfold(0, WIDEST_GAP, 1).amax(1)
     live = spread > FLAT * torch.minimum(most[:count], most[-count:]).nan_to_num(posinf=0)
@@ -62,7 +64,7 @@ def _rows_mended(image: Tensor) -> Tensor:
 def _luma(image: Tensor) -> Tensor:
     """What JPEG keeps at full resolution. Unlike a product of matrices, it keeps equals equal."""
     red, green, blue = image.expand(3, -1, -1).unbind()
-    return 0.299 * red + 0.587 * green + 0.114 * blue
+    return (0.299 * red).add_(0.587 * green).add_(0.114 * blue)
 
 
 def lab(rgb: Tensor) -> Tensor:

@@ -40,6 +40,11 @@ def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) ->
     return _sums(x, sigmas).mul_(scale)
 
 
+def has_onednn(x: Tensor) -> bool:
+    """Whether oneDNN can convolve `x`. Not every build of PyTorch has it."""
+    return x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+
+
 @lru_cache(256)
 def _line_scale(length: int, sigma: float, dtype: torch.dtype) -> Tensor:
     """One over the weights that each pixel of a whole line gathers."""
@@ -52,12 +57,7 @@ def _sums(x: Tensor, sigmas: Sequence[float]) -> Tensor:
         [math.exp(-0.5 * (shift / sigma) ** 2) for shift in range(min(reach(sigma) + 1, length))]
         for sigma, length in zip(sigmas, x.shape[1:], strict=True)
     ]
-    if (
-        x.ndim > 2
-        and x.is_cpu
-        and x.dtype == torch.float32
-        and torch.backends.mkldnn.is_available()
-    ):
+    if x.ndim > 2 and has_onednn(x):
         return _convolved(x, weights)
     for axis, (_, *sides) in enumerate(weights, 1):
         source, x = x, x.clone()

@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from PIL import Image
 
 import pdseg as library
 from pdseg.core.errors import InputError
-from pdseg.core.features import backbone
 from pdseg.data_scripts.masks import read_mask
 from pdseg.experiments.sources.files import files
 from tests.cli.scenes import (
@@ -206,7 +206,7 @@ def test_priors_from_flags_and_from_a_file_reach_the_config(pdseg, truth):
 
 
 def test_a_missing_extra_is_named_and_changes_no_choice(pdseg, monkeypatch):
-    monkeypatch.setattr(backbone, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     Image.fromarray(photo(disc((40, 50), (20, 25), 10))).save("photo.png")
     outcome = pdseg("segment", "photo.png", "--box", "10,5,40,35", *OUT)
     check_refused(outcome, "pdseg[photo]", "--features none")

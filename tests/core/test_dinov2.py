@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 
 import pytest
@@ -9,6 +8,7 @@ import torch.nn.functional as F
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.core.features.dinov2 import DINOv2
+from pdseg.core.features.transformer import Transformer
 from tests.photos import ball, save_tiny_dinov2
 
 IMAGE = torch.from_numpy(ball((56, 84)).image)
@@ -33,11 +33,36 @@ def test_it_is_the_principal_components_of_the_transformers_tokens(tmp_path):
     torch.testing.assert_close(x.abs(), expected.abs(), atol=1e-3, rtol=0)
 
 
-def test_a_copy_neither_holds_the_backbone_nor_runs_it_again(tmp_path):
+@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("Dinov2Model", {}),
+        ("Dinov2Model", {"use_swiglu_ffn": True, "qkv_bias": False, "layer_norm_eps": 0.1}),
+        ("Dinov2ForImageClassification", {"patch_size": 7}),
+    ],
+)
+def test_the_transformer_is_the_librarys(tmp_path, monkeypatch, kind, settings, onednn):
+    library = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3, "image_size": 56}
+    model = getattr(library, kind)(library.Dinov2Config(**sizes, **settings)).requires_grad_(False)
+    generator = torch.Generator().manual_seed(0)
+    for weight in model.parameters():
+        weight.normal_(0, 0.3, generator=generator)
+    model.eval().save_pretrained(tmp_path)
+    if not onednn:
+        monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    for image in (IMAGE / 255, IMAGE[..., :56] / 255):
+        tokens = backbone.load(tmp_path, torch.device("cpu"))(image).flatten(0, 1)
+        expected = model.base_model(image[None]).last_hidden_state[0, 1:]
+        torch.testing.assert_close(tokens, expected, atol=1e-4, rtol=0)
+
+
+def test_a_copy_neither_holds_the_backbone_nor_runs_it_again(tmp_path, monkeypatch):
     save_tiny_dinov2(tmp_path)
-    calls = []
-    transformer = backbone.load(tmp_path.resolve(), torch.device("cpu"))
-    transformer.register_forward_hook(lambda *_: calls.append(1))
+    backbone.load(tmp_path.resolve(), torch.device("cpu"))
+    calls, call = [], Transformer.__call__
+    monkeypatch.setattr(Transformer, "__call__", lambda *given: calls.append(1) or call(*given))
     features, copy = fitted(tmp_path), DINOv2(3, 1, str(tmp_path), size=84)
     copy.load_state_dict(features.state_dict())
     assert torch.equal(copy(IMAGE), features(IMAGE))
@@ -95,6 +120,8 @@ def test_only_the_architecture_is_read_from_the_config(tmp_path):
         (lambda w, c: c.write_text("{"), "cannot read"),
         (lambda w, c: c.write_text('{"model_type": "vit"}'), "of type 'vit'"),
         (lambda w, c: c.write_text(c.read_text().replace('layers": 1', 'layers": 2')), "lacks"),
+        (lambda w, c: c.write_text(c.read_text().replace('heads": 2', 'heads": 3')), "cannot load"),
+        (lambda w, c: c.write_text(c.read_text().replace("gelu", "relu")), "activation 'relu'"),
     ],
 )
 def test_a_faulty_folder_gets_one_line(tmp_path, change, message):
@@ -106,17 +133,12 @@ def test_a_faulty_folder_gets_one_line(tmp_path, change, message):
 
 
 def test_a_missing_model_or_extra_gets_one_line(tmp_path, monkeypatch):
-    pytest.importorskip("transformers")
+    pytest.importorskip("huggingface_hub")
     with pytest.raises(InputError, match="is no folder, and the model hub did not give"):
         fitted(tmp_path / "absent")  # no valid name on the hub, which is therefore not asked
-    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(InputError, match=r"pdseg\[photo\]"):
-        fitted(tmp_path)
-
-
-def test_importing_it_leaves_transformers_alone():
-    code = "import sys, pdseg.core.guesses.figure; sys.exit('transformers' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+        fitted("facebook/dinov2-small")
 
 
 def test_the_real_model_tells_a_ball_from_its_ground():
@@ -131,7 +153,6 @@ def test_the_real_model_tells_a_ball_from_its_ground():
 
 def test_a_config_cannot_have_any_model_downloaded(monkeypatch):
     hub = pytest.importorskip("huggingface_hub")
-    pytest.importorskip("transformers")
     asked = []
     monkeypatch.setattr(hub, "hf_hub_download", lambda *names: asked.append(names))
     with pytest.raises(InputError, match="hf download"):
