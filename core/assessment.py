@@ -7,11 +7,10 @@ to hold no error, so the intervals here are built from each stratum's exact bino
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq
-from scipy.special import betaincinv, ndtri
 
 from pdseg.core.errors import InputError
 
@@ -86,6 +85,8 @@ class Proportions:
 
         As in Fieller's interval, it holds each t at which part − t × whole could be 0.
         """
+        from scipy.optimize import brentq
+
         if not (size := float(whole @ self.values)):
             return None
         value = float(part @ self.values) / size
@@ -116,7 +117,7 @@ class Proportions:
         """
         exact = np.abs(weights) * np.where(weights > 0, self._up, self._down)
         unknown, exact = exact[self._unseen].sum(), np.where(self._unseen, 0, exact)
-        normal = np.fmin(exact, -ndtri(TAIL) * np.abs(weights) * self._errors)
+        normal = np.fmin(exact, -NormalDist().inv_cdf(TAIL) * np.abs(weights) * self._errors)
         return float(unknown + math.sqrt((normal**2).sum() + (exact**2 - normal**2).max()))
 
 
@@ -165,4 +166,6 @@ class Assessment:
 
 def _least(hits: Counts, counts: Counts) -> Floats:
     """Clopper and Pearson's lower limits of proportions."""
+    from scipy.special import betaincinv  # SciPy takes longer to import than a sample to draw
+
     return np.where(hits > 0, betaincinv(np.maximum(hits, 1), counts - hits + 1, TAIL), 0)

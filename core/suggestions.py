@@ -1,5 +1,6 @@
 """Where a label would help most. It looks at the model's doubt, and never at the truth."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -49,4 +50,5 @@ def _peaks(scores: Tensor) -> tuple[Tensor, Tensor]:
     sides = [-(-length // blocks) for length in scores.shape]
     pool = F.max_pool2d if scores.ndim == 2 else F.max_pool3d
     best, where = pool(scores[None], sides, ceil_mode=True, return_indices=True)
-    return best[best > 0], torch.stack(torch.unravel_index(where[best > 0], scores.shape), 1)
+    pixels = np.stack(np.unravel_index(where[best > 0].cpu().numpy(), scores.shape), 1)
+    return best[best > 0], torch.from_numpy(pixels).to(scores.device)  # torch's own imports SymPy

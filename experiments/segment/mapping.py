@@ -74,7 +74,7 @@ class Mapper:
                 image.stack.close()
                 values = np.concatenate(seen, 1)
                 if how := likeness.difference(
-                    values, getattr(about, "ranges", ()), about.bands, about.categories
+                    values, about.ranges, about.bands, about.categories
                 ):
                     unlike.append((image.stack.name, how))
         return Maps(areas, _cautions(unlike))

@@ -141,7 +141,7 @@ def _centres(marks: Marks, stack: Stack) -> Marks:
             thirds = [(side, (side.stop - side.start) // 3) for side in window]
             middle = tuple(slice(side.start + third, side.stop - third) for side, third in thirds)
             pixels, labels = _filled(middle, index)
-            valid = stack.sample(pixels)[1]
+            valid = stack.holds(pixels)
             parts.append((pixels[valid], labels[valid]))
     return Marks(*_last_of_each([*parts, (marks.pixels, marks.labels)], stack.grid))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pdseg.core.errors import InputError
-from pdseg.experiments.config.compose import parse
+from pdseg.experiments.config.overrides import parse
 from pdseg.experiments.config.schema import Component
 from pdseg.experiments.protocols import SIMULATED
 from pdseg.experiments.segment.priors import Tree

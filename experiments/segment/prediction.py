@@ -13,7 +13,7 @@ from pdseg.data_scripts.annotations import parse_box
 from pdseg.data_scripts.layers import Band
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.components import blaming, import_network
-from pdseg.experiments.config.compose import check_trusted
+from pdseg.experiments.config.schema import check_trusted
 from pdseg.experiments.models import Description, load_description, load_model
 from pdseg.experiments.segment.display import Display
 from pdseg.experiments.segment.images import Image, open_images, parse_spacing
@@ -63,8 +63,8 @@ def predict(
             engine = (
                 None if scheduler is None else stack.enter_context(closing(DaskEngine(scheduler)))
             )
-        if engine is None and torch.cuda.is_available():
-            model.cuda()
+        if engine is None:
+            model.to(_device())
         maps = Mapper(model, description, engine)(images, targets, [limits] * len(images), display)
     return Maps(maps.areas, cautions + maps.cautions)
 
@@ -75,6 +75,10 @@ def trusted_model(folder: Path, description: Description, trusted: Sequence[str]
         check_trusted(description.network, trusted)
     target = description.network.get("_target_")
     return load_model(folder, import_network(target) if target else None, description)
+
+
+def _device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def _description(folder: Path) -> Description:

@@ -9,7 +9,7 @@ from typing import Any
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations import find_class
 from pdseg.experiments.config.components import blaming
-from pdseg.experiments.config.compose import read_yaml
+from pdseg.experiments.config.yaml_files import read_yaml
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.request import Request
 

@@ -1,5 +1,6 @@
 """Sampling and tiles, on scenes that count as large once the limits are lowered."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -143,7 +144,12 @@ def test_a_volume_takes_millilitres_and_a_box_and_keeps_its_affine(pdseg, monkey
     write_clicks("p.csv", {1: truth}, 20)
     volume = truth.sum() * 0.016
     flags = ("--area", f"{0.7 * volume}:{1.3 * volume}mL", "--box", "2,1,1,33,29,11")
-    assert pdseg("segment", "t1.nii.gz", "--points=p.csv", *flags, "-o", "m.nii.gz").status == 0
+    flags += ("-o", "m.nii.gz", "--run-dir=run")
+    assert pdseg("segment", "t1.nii.gz", "--points=p.csv", *flags).status == 0
     written = pytest.importorskip("nibabel").load("m.nii.gz")
     assert np.array_equal(written.affine, affine)
     assert iou(written.get_fdata().T == 1, truth) > 0.8
+    slices = dict(
+        re.findall(r"The slice (.) [=≈] (\d+)", Path("run/report.html").read_text("utf-8"))
+    )
+    np.testing.assert_allclose([int(slices[axis]) for axis in "zyx"], (6, 14, 20), atol=3)
