@@ -8,11 +8,15 @@ from torch import Tensor, cat, nn
 from pdseg.core.errors import InputError
 from pdseg.core.problem import Sample
 
+Where = tuple[slice, ...] | tuple[Tensor, ...]
+"""An index for each spatial axis: a window, or scattered pixels. Empty for all."""
+
 
 class Features(nn.Module):
     """Maps (dates × bands, *spatial) to (channels, *spatial). The result is 0 without data.
 
-    It may lie on a coarser grid: the model then interpolates the network's logits.
+    It may lie on a coarser grid: the model then interpolates the network's logits. A subclass
+    gives `fit`, and `transform` or `at`.
     """
 
     channels: int
@@ -33,13 +37,18 @@ class Features(nn.Module):
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
+    def at(self, image: Tensor, valid: Tensor, where: Where) -> Tensor:
+        """Part of `transform`, for subclasses that can spare work on the other pixels."""
+        return self.transform(image, valid)[:, *where]
+
+    def forward(self, image: Tensor, valid: Tensor | None = None, where: Where = ()) -> Tensor:
+        """The features of all of `image`, or those of them that `[:, *where]` would pick."""
         if len(image) != self.bands * self.dates:
             raise InputError(
                 f"the model takes {self.dates} date(s) of {self.bands} band(s), "
                 f"not an image of shape {tuple(image.shape)}"
             )
-        return self.transform(image.float(), image.isfinite().all(0) if valid is None else valid)
+        return self.at(image.float(), image.isfinite().all(0) if valid is None else valid, where)
 
 
 class ImageByImage(Features):

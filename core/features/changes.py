@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
+from pdseg.core.features.base import Where
 from pdseg.core.features.multiscale import Group, MultiScale
 from pdseg.core.imaging.missing import pixels
 from pdseg.core.imaging.smoothing import gaussian, reach
@@ -45,27 +46,28 @@ class Changes(MultiScale):
         self.whitening = (axes / variances.clamp(min=1e-4).sqrt()[:, None] @ axes.mT).float()
         return base
 
-    def _groups(self, base: Tensor, valid: Tensor) -> Iterator[Group]:
-        plain, size = super()._groups(base, valid), 3 / self.kept
+    def _groups(self, base: Tensor, valid: Tensor, where: Where = ()) -> Iterator[Group]:
+        plain, size = super()._groups(base, valid, where), 3 / self.kept
         for sigma in self.SCALES:
             own = [next(plain) for _ in range(3)]
             yield from own
-            dates, difference = own[0][0].view(2, self.kept, -1), own[1][0].flatten(1)
+            (dates, *_), (difference, *_), _ = own
             if sigma in self.BANDS:
-                yield (self.whitening[:2] @ dates).view(-1, *valid.shape), size, True
+                white = self.whitening[:2] @ dates.view(2, self.kept, -1)
+                yield white.view_as(dates), size, True
             if sigma in self.DIFFERENCE:
-                white = (self.whitening[2] @ difference).view(-1, *valid.shape)
+                white = (self.whitening[2] @ difference.flatten(1)).view_as(difference)
                 yield white, size, True
                 yield (white.square().mean(0, True) + 0.03).log(), 1.0, True
             if sigma == self.DETAIL:
-                detail = base.reshape(dates.shape).mean(1) - dates.mean(1)
-                yield from self._texture(detail.view(2, *valid.shape), valid)
+                yield from self._texture(base, valid, where)
 
-    def _texture(self, detail: Tensor, valid: Tensor) -> Iterator[Group]:
-        before, after = detail
+    def _texture(self, base: Tensor, valid: Tensor, where: Where) -> Iterator[Group]:
+        grey = base.view(2, self.kept, *valid.shape).mean(1)
+        before, after = grey - gaussian(grey, self.DETAIL, valid, self.spacing)
         products = torch.stack([before * before, after * after, (after - before) ** 2])
         for sigma in self.TEXTURE:
-            power = gaussian(products, sigma, valid, self.spacing) + self.FAINT
+            power = gaussian(products, sigma, valid, self.spacing)[:, *where] + self.FAINT
             agreement = (power[0] + power[1] - power[2] - self.FAINT) / (power[0] * power[1]).sqrt()
             for channel in (*power.log(), agreement):
                 yield channel[None], 1.0, True

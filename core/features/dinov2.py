@@ -3,6 +3,7 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -14,7 +15,7 @@ from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.core.features.photo import Photo, PictureFeatures
-from pdseg.core.imaging.missing import zeroed
+from pdseg.core.imaging.missing import is_whole
 from pdseg.core.imaging.resizing import resized
 
 MOST_SIZE = 2048  # pixels; attention takes time with the fourth power of it
@@ -73,13 +74,12 @@ class DINOv2(PictureFeatures):
         if self.photo:
             self.photo.fit_pictures(pictures)
         super().fit_pictures(pictures)
-        rows = torch.cat(
-            [
-                tokens[_covered(valid, tokens.shape[:2])]
-                for image, valid in pictures
-                for tokens in self.tokens(image, valid)
-            ]
-        ).double()
+        looks = (
+            (self.tokens(date, valid), valid)
+            for image, valid in pictures
+            for date in self.picture(image, valid).chunk(self.dates)
+        )
+        rows = torch.cat([x[_covered(valid, x.shape[:2])] for x, valid in looks]).double()
         centred = rows - rows.mean(0)
         variances, axes = torch.linalg.eigh(centred.T @ centred / len(rows))
         axes = axes.T.flip(0)[: self.kept]
@@ -88,28 +88,28 @@ class DINOv2(PictureFeatures):
         self.mean, self.mixing = rows.mean(0).float(), (signs * scale * axes).float()
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        dates = [(tokens - self.mean) @ self.mixing.T for tokens in self.tokens(image, valid)]
-        x = torch.cat(dates, -1).movedim(-1, 0).contiguous()
+        rgb = self.picture(image, valid)
+        dates = [self.tokens(date, valid) - self.mean for date in rgb.chunk(self.dates)]
+        x = torch.cat([date @ self.mixing.T for date in dates], -1).movedim(-1, 0).contiguous()
         if self.photo:
-            looks = self.photo(image, valid)
+            looks = self.photo.of_picture(rgb, valid)
             x = torch.cat([looks, resized(x, looks.shape[1:])])
         return x * _covered(valid, x.shape[1:])
 
-    def tokens(self, image: Tensor, valid: Tensor) -> list[Tensor]:
-        """The transformer's output for each date, as (patch row, patch column, width)."""
-        dates = self.picture(image, valid).chunk(self.dates)
-        return [self._look(date.expand(3, -1, -1), valid) for date in dates]
-
     @torch.no_grad()
-    def _look(self, rgb: Tensor, valid: Tensor) -> Tensor:
+    def tokens(self, rgb: Tensor, valid: Tensor) -> Tensor:
+        """The transformer's (patch row, patch column, width) for one date of a `picture`."""
         transformer = backbone.load(self.folder, rgb.device)
         if not torch.equal(self._fingerprint(), self.fingerprint.cpu()):
             raise InputError(f"the weights in {self.folder} are not those that the run began with")
         patch = transformer.patch
         grid = [max(1, round(side * self.size / max(valid.shape) / patch)) for side in valid.shape]
         mean, deviation = rgb.new_tensor([_MEAN, _DEVIATION])[..., None, None]
-        x = zeroed((rgb - mean) / deviation, valid)[None]
-        x = F.interpolate(x, [patch * side for side in grid], mode="bicubic", antialias=True)
+        shrunk = partial(
+            F.interpolate, size=[patch * side for side in grid], mode="bicubic", antialias=True
+        )
+        share = 1 if is_whole(valid) else shrunk(valid[None, None].float())
+        x = (shrunk(rgb[None]) - mean * share) / deviation  # the mean colour where data is missing
         key = hashlib.sha256(bytes(str(grid), "ascii") + x.cpu().numpy().tobytes()).digest()
         if key not in self._memory:
             self._memory[key] = transformer(x[0]).cpu()
@@ -121,6 +121,8 @@ class DINOv2(PictureFeatures):
 
 def _covered(valid: Tensor, grid: Sequence[int]) -> Tensor:
     """The patches that hold any data."""
+    if is_whole(valid):
+        return valid.new_ones(tuple(grid))
     return F.adaptive_avg_pool2d(valid[None].float(), (grid[0], grid[1]))[0] > 0
 
 

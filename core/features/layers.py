@@ -7,7 +7,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from pdseg.core.features.base import Features
+from pdseg.core.features.base import Features, Where
 from pdseg.core.features.one_hot import OneHot
 from pdseg.core.features.scaling import asinh, moments, shifted
 from pdseg.core.imaging.missing import pixels
@@ -75,9 +75,9 @@ class Layers(Features):
             deviations.append((torch.where(total > 1e-4, total, 1) / size).expand_as(mean))
         self.mean, self.deviation = torch.cat(means), torch.cat(deviations)
 
-    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        groups = (group for group, _ in self._groups(image, valid))
-        return shifted(groups, self.mean, self.deviation, valid)
+    def at(self, image: Tensor, valid: Tensor, where: Where) -> Tensor:
+        groups = (group[:, *where] for group, _ in self._groups(image, valid))
+        return shifted(groups, self.mean, self.deviation, valid[where])
 
     def _fit_amounts(self, image: Tensor, valid: Tensor) -> None:
         self.plain.fit(image, valid)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
-from pdseg.core.features.base import Features
+from pdseg.core.features.base import Features, Where
 from pdseg.core.features.scaling import shifted, spread
 from pdseg.core.features.standardised import Standardised
 from pdseg.core.imaging import diffusion
@@ -83,10 +83,10 @@ class MultiScale(Features):
             deviations.append(own * pooled / size)
         self.mean, self.deviation = torch.cat(means), torch.cat(deviations)
 
-    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
+    def at(self, image: Tensor, valid: Tensor, where: Where) -> Tensor:
         base = self._mixed(self.standardised.transform(self._logarithm(image), valid))
-        groups = (group for group, _, _ in self._groups(base, valid))
-        return shifted(groups, self.mean, self.deviation, valid)
+        groups = (group for group, _, _ in self._groups(base, valid, where))
+        return shifted(groups, self.mean, self.deviation, valid[where])
 
     def _fit_base(self, image: Tensor, valid: Tensor) -> Tensor:
         """Fit all before the smoothing, and return the (dates × kept, *spatial) to smooth."""
@@ -134,10 +134,9 @@ class MultiScale(Features):
             return x
         return (self.mixing @ x.view(self.dates, self.bands, -1)).view(-1, *x.shape[1:])
 
-    def _groups(self, base: Tensor, valid: Tensor) -> Iterator[Group]:
-        for smooth, size in zip(
-            self._smoothed(base, valid), self.SIZES[self.dates - 1], strict=True
-        ):
+    def _groups(self, base: Tensor, valid: Tensor, where: Where = ()) -> Iterator[Group]:
+        picked = (x[:, *where].contiguous() for x in self._smoothed(base, valid))
+        for smooth, size in zip(picked, self.SIZES[self.dates - 1], strict=True):
             if self.dates == 1:
                 yield smooth, 2.2 * size / self.kept ** (1 / 3), True
             else:

@@ -9,7 +9,7 @@ from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.features.base import ImageByImage
 from pdseg.core.imaging import colours
-from pdseg.core.imaging.missing import pixels, zeroed
+from pdseg.core.imaging.missing import is_whole, pixels, zeroed
 from pdseg.core.imaging.resizing import resized, scaled_down
 from pdseg.core.imaging.smoothing import gaussian
 
@@ -37,7 +37,8 @@ class PictureFeatures(ImageByImage):
         scaled = zeroed((image.float() - black).div_(white - black), valid)
         if not self.mend:
             return scaled
-        return zeroed(torch.cat([colours.mended(date) for date in scaled.chunk(self.dates)]), valid)
+        dates = [colours.mended(date) for date in scaled.chunk(self.dates)]
+        return zeroed(dates[0] if self.dates == 1 else torch.cat(dates), valid)
 
 
 class Photo(PictureFeatures):
@@ -63,19 +64,21 @@ class Photo(PictureFeatures):
 
     def fit_pictures(self, pictures: Sequence[tuple[Tensor, Tensor]]) -> None:
         super().fit_pictures(pictures)
-        looks = (self.appearance(*picture) for picture in pictures)
+        looks = (self.appearance(self.picture(image, valid), valid) for image, valid in pictures)
         self.mean = torch.cat([pixels(x, valid) for x, valid in looks], 1).mean(1)
 
     def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        x, valid = self.appearance(image, valid)
+        return self.of_picture(self.picture(image, valid), valid)
+
+    def of_picture(self, rgb: Tensor, valid: Tensor) -> Tensor:
+        x, valid = self.appearance(rgb, valid)
         x = (x - self.mean[:, None, None]) * valid / self.UNIT
         return torch.cat([x, *(gaussian(x, sigma, valid) for sigma in self.SURROUNDINGS)])
 
-    def appearance(self, image: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+    def appearance(self, rgb: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
         """L, a, b and the texture in like units, on the working grid; and where that has data."""
-        rgb = self.picture(image, valid)
         shape = scaled_down(valid.shape, self.size / max(valid.shape))
-        share = resized(valid, shape)
+        share = rgb.new_ones(shape) if is_whole(valid) else resized(valid, shape)
         valid = share > 0
         lab = colours.lab(resized(rgb, shape) / share.clamp(min=1e-9))
         detail = (lab[:1] - gaussian(lab[:1], 1.5, valid)).abs()

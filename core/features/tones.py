@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
-from pdseg.core.features.base import Features
+from pdseg.core.features.base import Features, Where
 from pdseg.core.features.scaling import shifted, spread
 from pdseg.core.imaging.missing import is_whole, pixels
 from pdseg.core.imaging.smoothing import gaussian, reach
@@ -51,8 +51,9 @@ class Tones(Features):
             low, high = (values.topk(count, largest=top).values[-1] for top in (False, True))
             ends[0], ends[1] = low, torch.where(high > low, high, values.max().maximum(low + 1))
 
-    def transform(self, image: Tensor, valid: Tensor) -> Tensor:
-        maps, result = self._maps(image, valid), image.new_empty(self.channels, *valid.shape)
+    def at(self, image: Tensor, valid: Tensor, where: Where) -> Tensor:
+        maps, valid = [x[:, *where] for x in self._maps(image, valid)], valid[where]
+        result = image.new_empty(self.channels, *valid.shape)
         shifted(maps, self.mean, self.deviation, valid, out=result[: self.LINEAR])
         peak = image.new_full((), math.log(self.BIN_SIZE))
         binned = result[self.LINEAR :].chunk(self.BINNED)

@@ -85,7 +85,8 @@ class Figure:
         self.photo.levels = colours.levels([(host.image, host.valid)])
         view = View(host, self.photo, self.seed)
         if self.pretrained:
-            view.add_patches(self.pretrained.tokens(sample.image, sample.valid)[0].cpu())
+            rgb = self.pretrained.picture(sample.image, sample.valid)
+            view.add_patches(self.pretrained.tokens(rgb, sample.valid).cpu())
         return view
 
 

@@ -63,7 +63,7 @@ class View:
         """The bounds on the area, as shares of the pixels that may be object."""
 
         valid = sample.valid[self.window]
-        self.fine, _ = photo.appearance(sample.image[:, *self.window], valid)
+        self.fine, _ = photo.appearance(photo.picture(sample.image[:, *self.window], valid), valid)
         self.grid = scaled_down(self.fine.shape[1:], math.sqrt(self.COARSE / self.fine[0].numel()))
         self.coarse, self.has_data = resized(self.fine, self.grid), resized(valid, self.grid)
         self.inside = self.allowed(self.grid)

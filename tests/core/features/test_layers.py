@@ -10,7 +10,7 @@ from pdseg.core.errors import InputError
 from pdseg.core.features.layers import Layers
 from pdseg.core.features.one_hot import OneHot
 from pdseg.core.features.texture import Texture
-from tests.core.test_features import fitted, random, shapes
+from tests.core.features.test_multiscale import fitted, random, shapes
 
 CODES = [3, 7, 40]
 

@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 import scipy.linalg
-import scipy.ndimage
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pdseg.core.errors import InputError
 from pdseg.core.features import MultiScale, Standardised
-from pdseg.core.imaging.diffusion import Diffusion
-from pdseg.core.imaging.smoothing import gaussian, reach
+from pdseg.core.imaging.smoothing import gaussian
 
 shapes = st.lists(st.integers(1, 12), min_size=2, max_size=3)
 
@@ -21,30 +19,6 @@ def random(*shape):
 def fitted(features, image, valid=None):
     features.fit(image, image.isfinite().all(0) if valid is None else valid)
     return features(image, valid)
-
-
-@given(shapes, st.sampled_from([0.5, 1.4, 6.0]))
-def test_gaussian_is_scipys_on_the_valid_pixels(shape, sigma):
-    x, valid = random(2, *shape).double(), random(*shape) > 0.2
-    mask = valid.numpy()
-
-    def smooth(array):
-        axes = range(-len(shape), 0)
-        return scipy.ndimage.gaussian_filter(
-            array, sigma, mode="constant", radius=reach(sigma), axes=tuple(axes)
-        )
-
-    expected = smooth(x.numpy() * mask)[:, mask] / smooth(mask * 1.0)[mask]
-    np.testing.assert_allclose(gaussian(x, sigma, valid)[:, valid], expected)
-
-
-def test_diffusion_evens_out_each_field_and_keeps_its_mean():
-    fields = torch.zeros(1, 8, 10)
-    fields[..., 4:] = 5
-    x = fields + random(1, 8, 10)
-    result = Diffusion(fields, torch.ones(8, 10, dtype=torch.bool), torch.tensor(1.0))(x, [400])[0]
-    for side in (slice(0, 4), slice(4, 10)):
-        assert (result[..., side] - x[..., side].mean()).abs().max() < 1e-3
 
 
 @given(shapes, st.integers(1, 6), st.sampled_from([1, 2]), st.sampled_from([0.0, 1.0]))

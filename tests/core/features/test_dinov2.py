@@ -146,7 +146,7 @@ def test_the_real_model_tells_a_ball_from_its_ground():
         features = DINOv2(3, 1, size=168)
     except InputError as error:
         pytest.skip(str(error))
-    units = F.normalize(features.tokens(IMAGE, VALID)[0], dim=-1)
+    units = F.normalize(features.tokens(IMAGE / 255, VALID), dim=-1)
     assert units.shape == (8, 12, 384)
     assert units[3, 4] @ units[3, 3] > units[3, 4] @ units[4, 9] + 0.1
 
