@@ -3,9 +3,9 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pdseg.core.affine import affine
 from pdseg.core.errors import InputError
 from pdseg.core.networks.checks import check_counts, check_input
 
@@ -51,27 +51,10 @@ class PixelNet(nn.Module):
 
     def _logits(self, values: Tensor) -> Tensor:
         """(class, pixel) from (channel, pixel)."""
-        *hidden, last = self.layers
-        for layer, activation, dropout in zip(hidden[::3], hidden[1::3], hidden[2::3], strict=True):
-            # A view is taken last, since an in-place ReLU on one costs autograd a copy.
-            values = dropout(activation(_affine(layer, values))).view(-1, values.shape[1])
-        return _product(last, values)
-
-
-def _affine(layer: Any, values: Tensor) -> Tensor:
-    """The layer on (channel, pixel). The result may have more axes, of length 1.
-
-    With channels last, oneDNN's convolution is up to three times faster than the matrix product.
-    Dilation changes nothing in a 1×1 kernel, but makes PyTorch choose oneDNN on one thread too.
-    """
-    if not (values.is_cpu and values.stride(0) == 1):
-        return _product(layer, values)
-    image = values.T[None, None].permute(0, 3, 1, 2)
-    return F.conv2d(image, layer.weight[..., None, None], layer.bias, dilation=2)
-
-
-def _product(layer: Any, values: Tensor) -> Tensor:
-    return torch.addmm(layer.bias[:, None], layer.weight, values)
+        layers: list[Any] = list(self.layers)
+        for layer, dropout in zip(layers[:-1:3], layers[2::3], strict=True):
+            values = dropout(affine(values, layer.weight, layer.bias, relu=True))
+        return torch.addmm(layers[-1].bias[:, None], layers[-1].weight, values)
 
 
 COMPONENT = PixelNet
