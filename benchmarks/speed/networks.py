@@ -24,13 +24,12 @@ from pdseg.core.errors import InputError
 from pdseg.core.networks import Hyperbolic
 from pdseg.core.networks.hyperbolic.grid import Grid
 from pdseg.experiments.config.components import construct
-from tests.core.networks.reference import error, gradients, plain_logits
+from tests.core.networks.reference import plain_logits
 
 CHANNELS = 8
-# The large ones have ten times the pixels.
-SHAPES = [(4, 64, 80), (1, 400, 512), (1, 16, 32, 32), (1, 48, 48, 64)]
+# The large ones have about ten times the pixels.
+SHAPES = [(4, 64, 80), (1, 400, 512), (1, 16, 16, 32), (1, 32, 48, 48)]
 PAPER = [((240, 320), 9, 10), ((176, 240), 48, 14), ((76, 100, 120), 12, 2)]  # and width, layers
-DEEP = [((240, 320), 12, 24), ((20, 100, 120), 12, 24)]
 FLOOR = "the time in PyTorch's convolutions and products"
 
 
@@ -65,13 +64,16 @@ def peer_of(name, network, dims):
     if name in ("attention_unet", "unet_plus_plus"):
         plain = copy.deepcopy(network.network).to(memory_format=torch.contiguous_format)
         return "MONAI", plain, plain
-    if name == "unet" and find_spec("monai"):
+    if name in ("unet", "potts1", "potts2") and find_spec("monai"):
         from monai.networks.nets import BasicUNet
 
         plain = BasicUNet(dims, CHANNELS, 2, (16, 16, 32, 32, 64, 16), "relu", "batch", False)
-        return "MONAI", plain, plain
+        return "MONAI's UNet", plain, plain
     if name == "pixel":
         plain = nn.Sequential(conv(CHANNELS, 32, 1), nn.ReLU(), conv(32, 2, 1))
+    elif name == "outlined":
+        plain, first = copy.deepcopy(network), conv(CHANNELS, 32, 1)
+        plain.pixels = nn.Sequential(first, nn.ReLU(), conv(32, 32, 1), nn.ReLU(), conv(32, 2, 1))
     elif name == "resnet":
         layers = (Residual(conv(16, 16, 3), nn.ReLU()) for _ in network.layers)
         plain = nn.Sequential(conv(CHANNELS, 16, 1), *layers, conv(16, 2, 1))
@@ -151,9 +153,9 @@ def paper():
             network, x = hyperbolic(pixels, width, layers, device=device)
             rebuilding, _ = hyperbolic(pixels, width, layers, True, device)
             calls = {"stored": partial(step, network, x), "rebuilt": partial(step, rebuilding, x)}
-            plain, *seconds = quickest(
-                partial(step, partial(plain_logits, network), x, network), *calls.values()
-            )
+            # Not in turns: a virtual machine gives back memory that lies unused for seconds.
+            (plain,) = quickest(partial(step, partial(plain_logits, network), x, network))
+            seconds = quickest(*calls.values())
             floor = floor_of(step, network, x)
             for (kind, call), own in zip(calls.items(), seconds, strict=True):
                 what, ours = f"{layers} layers of {width}, {kind}", Cost(own, peak_megabytes(call))
@@ -173,25 +175,5 @@ def memory():
         print_row(kind, f"{few:,.0f}", f"{many:,.0f}", f"{many / few:.2f}×")
 
 
-def accuracy():
-    def joined(tensors):
-        return [torch.cat([tensor.flatten() for tensor in tensors])]
-
-    print("\n### Relative error of the hyperbolic gradient from plain autograd's\n")
-    print("Of the whole (target 1e-4), and in brackets of the worst kernel or bias.\n")
-    print_header("network", "input", "channels-last autograd", "stored", "rebuilt")
-    for pixels, width, layers in PAPER + DEEP:
-        network, x = hyperbolic(pixels, width, layers)
-        plain, weights = partial(plain_logits, network), list(network.parameters())
-        expected = gradients(plain, x, weights)
-        found = [gradients(partial(plain, channels_last=True), x, weights)]
-        for network.rebuild in (False, True):
-            found.append(gradients(network, x, weights))
-        errors = (
-            f"{error(joined(g), joined(expected)):.1e} ({error(g, expected):.1e})" for g in found
-        )
-        print_row(f"{layers} layers of {width}", times(pixels), *errors)
-
-
 if __name__ == "__main__":
-    main(training, prediction, paper, memory, accuracy)
+    main(training, prediction, paper, memory)

@@ -22,6 +22,7 @@ class Outlined(nn.Module):
     LEAST_LOGIT = 2.0  # of a pixel that the layer decides against the perceptron
 
     halo = None
+    channels_last = True
 
     def __init__(
         self,

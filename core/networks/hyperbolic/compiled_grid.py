@@ -62,7 +62,7 @@ class _Plan:
         phase, self.gap = _odd_lines(strips * strip + reach), _odd_lines(row + reach + strip)
         origin, pitch = self.gap + 3 * phase, self.gap + 4 * phase
         self.strides = (image, pitch, row, *steps)
-        inside = torch.zeros(self.gap + pitch)
+        inside = torch.from_numpy(_zeros(self.gap + pitch))
         for i in range(4):
             shape = (batch, 1, len(range(i, rows, 4)), *rest)
             inside.as_strided(shape, self.strides, origin - i * phase).fill_(1)
@@ -123,7 +123,7 @@ class CompiledGrid(Grid):
 
     def kernels(self, stack: Tensor) -> Tensor:
         rows_first = stack.movedim(3, 1).reshape(len(stack), 3, -1)
-        return (_KERNEL.float() @ rows_first).flatten(1)
+        return (_KERNEL @ rows_first.double()).float().flatten(1)
 
     def activate(self, source: Tensor, kernel: Tensor, bias: Tensor, out: Tensor) -> None:
         self._convolve(winograd.ACTIVATE, 0, source, kernel, bias.contiguous(), out, out, out)

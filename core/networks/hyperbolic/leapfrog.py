@@ -50,7 +50,10 @@ class Leapfrog(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        """The multipliers p of y and q of v follow a leapfrog of their own, from p = q."""
+        """The multipliers p of y and q of v follow a leapfrog of their own, from p = q.
+
+        A layer's K acts twice, as itself and in the force −h² Kᵀ, so its gradient has two parts.
+        """
         kernels, forces, biases, *kept = ctx.saved_tensors
         grid, layers = ctx.grid, len(kernels)
         if not ctx.store:
@@ -74,5 +77,5 @@ class Leapfrog(torch.autograd.Function):
                     grid.advance(active, force, retreat, state, out=state)
             outers, inners, totals = map(torch.stack, zip(*parts[::-1], strict=True))
         d_first = grid.read(p) if ctx.needs_input_grad[0] else None
-        scale = -(ctx.h**2)
-        return d_first, scale * (outers + _transposed(inners)), scale * totals, None, None, None
+        d_kernels = (outers + _transposed(inners)).contiguous()  # or each layer's would be copied
+        return d_first, d_kernels.mul_(-(ctx.h**2)), totals.mul_(-(ctx.h**2)), None, None, None
