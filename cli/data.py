@@ -4,13 +4,16 @@ Each command imports the catalogue when it runs, so that `pdseg --help` need not
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
+    import rich.progress
+
     from pdseg.data_scripts.datasets.download import Progress
 
 app = typer.Typer(help="List, download and add data sets.")
@@ -78,10 +81,17 @@ def add(
 @contextmanager
 def download_progress() -> Iterator["Progress"]:
     """Yield a callback for `catalogue.load`. It shows a bar for each file, if any is downloaded."""
+    with ExitStack() as shown:
+        bars = cache(lambda: shown.enter_context(_bars()))
+        task = cache(lambda name, total: bars().add_task(name, total=total))
+        yield lambda name, done, total: bars().update(task(name, total), completed=done)
+
+
+def _bars() -> "rich.progress.Progress":
     from rich import progress
     from rich.console import Console
 
-    bars = progress.Progress(
+    return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.DownloadColumn(),
@@ -89,16 +99,3 @@ def download_progress() -> Iterator["Progress"]:
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
     )
-    tasks: dict[str, progress.TaskID] = {}
-
-    def report(name: str, done: int, total: int | None) -> None:
-        if name not in tasks:
-            bars.start()
-            tasks[name] = bars.add_task(name, total=total)
-        bars.update(tasks[name], completed=done)
-
-    try:
-        yield report
-    finally:
-        if tasks:
-            bars.stop()

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ Window = tuple[slice, ...]
 """One slice for each spatial axis."""
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 LONLAT = "EPSG:4326"
 
@@ -105,7 +106,7 @@ class Grid:
         """Windows that cover the grid once."""
         return split(self.window(), (side,) * self.ndim)
 
-    def contains(self, positions: Floats) -> NDArray[np.bool_]:
+    def contains(self, positions: Floats | Ints) -> NDArray[np.bool_]:
         """Which of (n, ndim) positions lie on the grid. Pixel i reaches from i to i + 1."""
         return np.asarray(((positions >= 0) & (positions < self.shape)).all(axis=-1))
 
@@ -194,7 +195,7 @@ def unit_of(spelling: object) -> str | None:
     return name if name in METRES else _SPELLINGS.get(name)
 
 
-def indices(part: slice) -> NDArray[np.int64]:
+def indices(part: slice) -> Ints:
     return np.arange(part.start, part.stop, part.step)
 
 
@@ -225,6 +226,23 @@ def within(part: Window, whole: Window) -> Window:
     return tuple(slice(start, start + n) for start, n in zip(starts, shape_of(part), strict=True))
 
 
+def grouped(pixels: Ints, sides: Sequence[int]) -> Iterator[tuple[Ints, Window, Ints]]:
+    """For each block of `sides` that holds some of (n, ndim) pixels: which those are, the least
+    window around them, and their (ndim, n) indices in it."""
+    if not len(pixels):
+        return
+    blocks = np.zeros(len(pixels), np.int64)
+    for along, side in zip(pixels.T, sides, strict=True):
+        blocks = blocks * (along.max() // side + 1) + along // side
+    sizes = np.bincount(blocks)
+    order = blocks.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")  # by radix
+    for members in np.split(order, sizes[sizes > 0].cumsum()[:-1]):
+        at = np.array([along[members] for along in pixels.T])
+        first, last = at.min(axis=1), at.max(axis=1)
+        window = tuple(slice(int(a), int(b) + 1, 1) for a, b in zip(first, last, strict=True))
+        yield members, window, at - first[:, None]
+
+
 def lattice(shape: Sequence[int], nodes: int) -> Floats:
     """(nodes ** ndim, ndim) positions, evenly from the first pixel's centre to the last's."""
     axes = np.meshgrid(*(np.linspace(0.5, n - 0.5, nodes) for n in shape), indexing="ij")
@@ -245,6 +263,7 @@ def interpolate(values: NDArray[Any], at: Floats, axis: int) -> NDArray[Any]:
     return result
 
 
+@lru_cache
 def same_crs(first: str | None, second: str | None) -> bool:
     """A missing coordinate system is taken for the other one."""
     return first is None or second is None or first == second or _crs(first) == _crs(second)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ from numpy.typing import NDArray
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.geometry.resampling import Resampler
-from pdseg.data_scripts.grid import Grid, Window, shape_of, split, within
+from pdseg.data_scripts.grid import Grid, Ints, Window, grouped, shape_of, split, within
 from pdseg.data_scripts.rasters import Layer, Raster, open_raster
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import StrPath, UnreadableError, listed, size_text
-from pdseg.data_scripts.scene import Categories, codes_in
+from pdseg.data_scripts.scene import Categories, codes_in, distinct
 
 MAX_READ = 2**30
 """The most values that one read returns: 4 GiB."""
@@ -122,27 +123,33 @@ class Stack:
     def strips(self, window: Window | None = None) -> Iterator[Window]:
         """The window in full-width strips of modest size, which suit tiled and striped files."""
         window = self.grid.window(window)
-        row = self.channels * math.prod(max(part.stop - part.start, 1) for part in window[1:])
-        rows = 2 ** int(math.log2(max(_STRIP_VALUES / row, 1)))
-        return split(window, (rows, *self.grid.shape[1:]))
+        return split(window, self._strip_sides(window))
 
-    def sample(self, pixels: NDArray[np.integer[Any]]) -> tuple[Values, Mask]:
-        """The (channels, n) values and the mask at (n, ndim) pixels."""
-        values, valid = (
-            np.empty((self.channels, len(pixels)), np.float32),
-            np.empty(len(pixels), bool),
-        )
-        if not len(pixels):
-            return values, valid
-        side = 512 if self.grid.ndim == 2 else 64
-        tiles = np.ravel_multi_index(tuple(pixels.T // side), self.grid.shape)
-        order = np.argsort(tiles, kind="stable")
-        for members in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
-            at = pixels[members].T
-            first, last = at.min(axis=1), at.max(axis=1)
-            part, held = self.read(tuple(map(slice, first, last + 1)))
-            at = at - first[:, None]
-            values[:, members], valid[members] = part[:, *at], held[*at]
+    def valid(self, window: Window) -> Mask:
+        """The second half of `read`, for a window of modest size."""
+        parts = self._layers_in(self.grid.window(window))
+        return reduce(np.logical_and, (held for _, held in parts))
+
+    def holds(self, pixels: Ints) -> Mask:
+        """Whether every layer has data at each of (n, ndim) pixels."""
+        valid = np.ones(len(pixels), bool)
+        sides = (512, 512) if self.grid.ndim == 2 else (64, 64, 64)
+        for members, window, at in grouped(pixels, sides):
+            if not (held := self.valid(window)).all():
+                valid[members] = held[*at]
+        return valid
+
+    def sample(self, pixels: Ints) -> tuple[Values, Mask]:
+        """As `read`, for (n, ndim) pixels that are scattered over the scene."""
+        values = np.empty((self.channels, len(pixels)), np.float32)
+        valid = np.ones(len(pixels), bool)
+        for members, window, at in grouped(pixels, self._strip_sides(self.grid.window())):
+            channel = 0
+            for count, (part, held) in zip(self._counts, self._layers_in(window), strict=True):
+                values[channel : channel + count, members] = np.where(held[*at], part[:, *at], 0)
+                valid[members] &= held[*at]
+                channel += count
+        values[:, ~valid] = 0
         return values, valid
 
     def categories(self, known: Categories | None = None) -> Categories:
@@ -153,8 +160,8 @@ class Stack:
         for strip in self.strips() if found else ():
             values, valid = self.read(strip)
             for index, codes in found.items():
-                held = np.unique(values[index :: len(self.bands)][:, valid])
-                found[index] = codes_in(np.append(held, codes), owners[index])
+                held = [distinct(date[valid]) for date in values[index :: len(owners)]]
+                found[index] = codes_in(np.concatenate([codes, *held]), owners[index])
         return found
 
     def lacking(self, pixel: Sequence[int]) -> Layer | None:
@@ -179,6 +186,10 @@ class Stack:
         if len(bands) != len(self.bands):
             raise InputError(f"{names}: {len(self.bands)} bands, but {owner} takes {len(bands)}")
         _check_order(self.bands, bands, names, owner)
+
+    def _strip_sides(self, window: Window) -> tuple[int, ...]:
+        row = self.channels * math.prod(max(part.stop - part.start, 1) for part in window[1:])
+        return (2 ** int(math.log2(max(_STRIP_VALUES / row, 1))), *self.grid.shape[1:])
 
     def _layers_in(self, window: Window) -> Iterator[tuple[NDArray[Any], Mask]]:
         rasters = self._open = self._open or [open_raster(source) for source in self._sources]

@@ -16,7 +16,7 @@ from pdseg.data_scripts.outputs.checks import writer_for, writing
 from pdseg.data_scripts.rasters import Layer, Raster, open_raster
 from pdseg.data_scripts.rasters.base import Layout, check_whole
 from pdseg.data_scripts.reading import StrPath, UnreadableError, listed, size_text
-from pdseg.data_scripts.scene import NODATA
+from pdseg.data_scripts.scene import NODATA, distinct
 
 MAX_COLOURS = 32
 """More colours than this are a photo, or a mask with blurred edges."""
@@ -70,7 +70,15 @@ def coded(mask: NDArray[np.uint8], codes: Sequence[int]) -> NDArray[np.uint8]:
     """A mask of class indices with each class's code in their place. No codes change nothing."""
     table = np.arange(256, dtype=np.uint8)
     table[: len(codes)] = codes
-    return table[mask]
+    return _looked_up(table, mask)
+
+
+def _looked_up(table: NDArray[np.uint8], values: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """`table[values]`, which would first widen each value to eight bytes."""
+    if np.array_equal(table, np.arange(256)):
+        return values.astype(np.uint8)
+    found = bytearray(np.ascontiguousarray(values, np.uint8).data).translate(table.tobytes())
+    return np.frombuffer(found, np.uint8).reshape(values.shape)
 
 
 def class_indices(path: StrPath, mask: ArrayLike) -> NDArray[np.uint8]:
@@ -150,23 +158,21 @@ class Codes:
         """Each tile as the `classes` of its values, with NODATA where it has none."""
         known = np.array(sorted(classes))
         table = np.array([*(classes[code] for code in known), NODATA], np.uint8)
+        of_bytes = np.array([classes.get(code, code) for code in range(256)], np.uint8)
         for window, values, valid in self.tiles():
             if values.dtype == np.uint8:
-                found = table[np.searchsorted(known, np.arange(256))][values]
+                found = _looked_up(of_bytes, values)
             else:
                 found = table[np.searchsorted(known, values)]
-            np.copyto(found, NODATA, where=~valid)
+            if not valid.all():
+                found[~valid] = NODATA
             yield window, found
 
     def classes(self, painted: bool = False) -> dict[int, int]:
         """The class of each value that occurs. Shades of grey are classes only if `painted`."""
         found: set[float] = set()
         for _, values, valid in self.tiles():
-            held = values if valid.all() else values[valid]
-            if held.dtype == np.uint8:
-                found.update(np.flatnonzero(np.bincount(held.ravel())).tolist())
-            else:
-                found.update(np.unique(held).tolist())
+            found.update(distinct(values if valid.all() else values[valid]).tolist())
             if len(found) > (MAX_COLOURS if self.coloured else 256):
                 raise UnreadableError(
                     self.path, "has too many values for a mask; save it unblurred, and not as JPEG"

@@ -4,6 +4,7 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -81,9 +82,15 @@ class Collection(Sequence[Scene]):
         """The same scenes, for a machine that does not see this one's files."""
 
 
+def distinct(values: ArrayLike) -> NDArray[Any]:
+    """As `np.unique`, but quick for a map, in which most values repeat their neighbour."""
+    flat = np.ravel(values, "K")
+    return np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]]))
+
+
 def codes_in(values: ArrayLike, name: object) -> tuple[int, ...]:
     """The distinct values of a categorical band of the file `name`, which must be codes."""
-    codes = np.unique(values).astype(float)
+    codes = distinct(values).astype(float)
     if len(odd := codes[(codes % 1 != 0) | (np.abs(codes) >= _EXACT)]):
         raise InputError(
             f"{name} is marked as categorical, but holds {odd[0]:.8g}; codes are whole numbers "

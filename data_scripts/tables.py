@@ -5,11 +5,12 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,8 +20,11 @@ from pdseg.data_scripts.reading import UnreadableError
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "–", "—", "?", "\\n"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+_MAY_GROUP = re.compile(r"(?<!\d)\d{1,3}[.,]\d{3}(?!\d)")
 _TOTALS = {"total", "totals", "sum", "grandtotal"}
 _HEADER_LINES = 50
+
+_T = TypeVar("_T")
 
 
 def as_cell(value: object) -> object:
@@ -30,6 +34,10 @@ def as_cell(value: object) -> object:
 
 def is_blank(text: str) -> bool:
     return text.strip().casefold() in _BLANKS
+
+
+def picked(column: Sequence[_T], rows: Sequence[int]) -> list[_T]:
+    return [column[row] for row in rows]
 
 
 def key_of(name: str) -> str:
@@ -48,7 +56,7 @@ class Table:
     names: list[str]
     lines: list[int]
     """Where each row is in the file, from 1."""
-    rows: list[list[str]]
+    columns: list[list[str]]
 
     @cached_property
     def keys(self) -> list[str]:
@@ -58,21 +66,22 @@ class Table:
         return all(key in self.keys for key in keys)
 
     def select(self, rows: list[int]) -> "Table":
-        lines, kept = [self.lines[row] for row in rows], [self.rows[row] for row in rows]
-        return Table(self.path, self.delimiter, self.names, lines, kept)
+        columns = [picked(column, rows) for column in self.columns]
+        return replace(self, lines=picked(self.lines, rows), columns=columns)
 
     def texts(self, key: str) -> list[str]:
         if self.keys.count(key) > 1:
             raise UnreadableError(self.path, f"has more than one column {key!r}")
-        column = self.keys.index(key)
-        return [row[column] for row in self.rows]
+        return self.columns[self.keys.index(key)]
 
     def numbers(self, *keys: str) -> Floats:
         """(rows, keys), with NaN for an empty cell."""
         columns = [self.texts(key) for key in keys]
-        with suppress(ValueError):
-            if self.delimiter != ";":
-                return np.array(columns, float).T
+        joined = "\n".join(itertools.chain(*columns))
+        if (self.delimiter != ";" and "," not in joined) or not _MAY_GROUP.search(joined):
+            with suppress(ValueError):
+                plain = [*map(float, joined.replace(",", ".").split("\n"))]
+                return np.reshape(plain, (len(keys), len(self.lines))).T
         cells = [[_plain(text) for text in column] for column in columns]
         # In 1,234 and 1.234 the mark may group thousands. The other numbers tell if it does.
         marks = {
@@ -120,34 +129,46 @@ def read_table(path: Path, text: str, wanted: Callable[[list[str]], bool]) -> Ta
     """The table under the first line whose keys are `wanted`, with that line's delimiter."""
     lines = io.StringIO(text, newline=None).readlines()
     for start, delimiter in itertools.product(range(min(len(lines), _HEADER_LINES)), ",;\t| "):
-        if wanted([key_of(name) for name in next(_rows(lines[start:][:1], delimiter))[1]]):
+        if wanted([key_of(name) for name in next(_reader([lines[start]], delimiter))]):
             break
     else:
         return None
-    if lines[start].startswith("# "):  # as NumPy writes a header
-        lines[start] = lines[start][2:]
-    (_, names), *body = _rows(lines[start:], delimiter)
-    table = Table(path, delimiter, names, [], [])
-    for line, cells in body:
-        if not any(cells) or cells == names or (cells[0].startswith("#") and not any(cells[1:])):
-            continue
-        if any(cells[len(names) :]):
-            raise UnreadableError(
-                path, f"line {start + line} has {len(cells)} cells, and the header {len(names)}"
-            )
-        table.lines.append(start + line)
-        table.rows.append((cells + [""] * len(names))[: len(names)])
-    if table.rows and key_of(table.rows[-1][0]) in _TOTALS:
-        return table.select(list(range(len(table.rows) - 1)))
-    return table
+    lines[start] = lines[start].removeprefix("# ")  # as NumPy writes a header
+    reader = _reader(lines[start:], delimiter)
+    names = [_text(name.strip()) for name in next(reader)]
+    width, numbers, cells = len(names), [], []
+    for row in reader:
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                count = f"has {len(row)} cells, and the header {width}"
+                raise UnreadableError(path, f"line {start + reader.line_num} {count}")
+            row = (row + [""] * width)[:width]
+        numbers.append(start + reader.line_num)
+        cells += row
+    cells = [*map(str.strip, cells)]
+    if "'" in text:
+        cells = [*map(_text, cells)]
+
+    def is_data(row: list[str]) -> bool:
+        """An empty row, a comment and the header again are not."""
+        return row != names and (any(row[1:]) or row[0][:1] not in ("", "#"))
+
+    table = Table(path, delimiter, names, numbers, [cells[at::width] for at in range(width)])
+    kept = [
+        at
+        for at, first in enumerate(table.columns[0])
+        if (first[:1] not in ("", "#") and first != names[0])
+        or is_data(cells[at * width : (at + 1) * width])
+    ]
+    if kept and key_of(table.columns[0][kept[-1]]) in _TOTALS:
+        kept.pop()
+    return table if len(kept) == len(numbers) else table.select(kept)
 
 
-def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _reader(lines: list[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = [line.strip() + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, [_text(cell.strip()) for cell in cells]
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _text(cell: str) -> str:

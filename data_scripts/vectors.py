@@ -1,17 +1,16 @@
-"""Vector files as GeoJSON geometries with fields. GeoJSON itself needs no extra."""
+"""Reading the points, lines and polygons of vector files. GeoJSON needs no extra."""
 
+import itertools
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from pdseg.core.errors import InputError
 from pdseg.core.extras import library
-from pdseg.data_scripts.grid import LONLAT, Floats, Grid
+from pdseg.data_scripts.grid import LONLAT, Floats, Grid, Ints
 from pdseg.data_scripts.reading import UnreadableError, check_file, listed, reading
 
 DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile"}
@@ -19,36 +18,51 @@ JSON = (".geojson", ".json")
 SUFFIXES = (*JSON, *DRIVERS)
 
 _SHAPEFILE = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
-_Kind = Literal["point", "line", "polygon"]
-_GEOMETRIES: dict[str, _Kind] = {"Point": "point", "LineString": "line", "Polygon": "polygon"}
+_POINT, _LINE, _RING, _HOLE = range(4)
+_GEOMETRIES = {"Point": _POINT, "LineString": _LINE, "Polygon": _RING}
 
-
-@dataclass(frozen=True)
-class Figure:
-    """One point, line or polygon. A feature may have several."""
-
-    feature: int
-    kind: _Kind
-    parts: list[Floats]
-    """(n, 2 or 3) coordinates (x, y, z): a polygon's rings, or the only part."""
+Figure = tuple[int, Literal["line", "polygon"], list[Floats]]
+"""A feature's number, and a line or the rings of a polygon. A feature may have several."""
 
 
 @dataclass(frozen=True)
 class Vectors:
+    """A layer as columns. A part is a point, a line, a polygon's outer ring or a hole in it."""
+
     path: Path
     crs: str | None
-    figures: list[Figure]
-    fields: list[dict[str, Any]]
-    """Those of each feature."""
+    count: int
+    """Of features, which need not have any part."""
+    fields: dict[str, list[Any]]
+    places: Floats
+    """(n, 2 or 3) coordinates (x, y, z) of one part after another."""
+    features: Ints
+    kinds: Ints
+    sizes: Ints
+    """These three have an entry for each part."""
 
-    def on(self, grid: Grid, name: str) -> list[Figure]:
-        """The figures with positions on the grid of the file `name`."""
-        parts = [part for figure in self.figures for part in figure.parts]
-        if not parts:
-            return []
-        if grid.ndim == 3 and any(part.shape[1] < 3 for part in parts):
+    def points(self) -> tuple[list[int], Ints]:
+        """The feature of each point, and its row in `places`."""
+        chosen = self.kinds == _POINT
+        return self.features[chosen].tolist(), self.sizes.cumsum()[chosen] - 1
+
+    def figures(self, positions: Floats) -> list[Figure]:
+        """The lines and polygons, made of the `positions` that `on` gave."""
+        found: list[Figure] = []
+        parts = np.c_[self.features, self.kinds, self.sizes, self.sizes.cumsum()]
+        for feature, kind, size, end in parts[self.kinds != _POINT].tolist():
+            if kind != _HOLE:
+                found.append((feature, "line" if kind == _LINE else "polygon", []))
+            found[-1][2].append(positions[end - size : end])
+        return found
+
+    def on(self, grid: Grid, name: str) -> Floats:
+        """The positions of `places` on the grid of the file `name`."""
+        if not len(self.places):
+            return np.empty((0, grid.ndim))
+        if self.places.shape[1] < grid.ndim:
             raise UnreadableError(self.path, f"has no z coordinates, but {name} is a volume")
-        places = np.concatenate([part[:, : grid.ndim] for part in parts])
+        places = self.places[:, : grid.ndim]
         degrees = bool((np.abs(places[:, :2]) <= (360, 90)).all())
         if grid.transform is not None:
             crs = self.crs or (LONLAT if degrees and self.path.suffix.lower() in JSON else None)
@@ -61,12 +75,7 @@ class Vectors:
             positions = places[:, ::-1].copy()
             if (places[:, 1] <= 0).all():  # QGIS hangs an image without a map below the x axis
                 positions[:, -2] *= -1
-        positions = np.nan_to_num(positions, nan=-1e9).round(6)
-        pieces = iter(np.split(positions, np.cumsum([len(part) for part in parts])))
-        return [
-            Figure(each.feature, each.kind, [next(pieces) for _ in each.parts])
-            for each in self.figures
-        ]
+        return np.nan_to_num(positions, nan=-1e9).round(6)
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -99,16 +108,27 @@ def read_vectors(path: Path, layer: str | None = None) -> Vectors:
                 if 2 * int.from_bytes(file.read(28)[24:]) > path.stat().st_size:
                     raise UnreadableError(path, "cut short")
         about, _, shapes, columns = pyogrio.raw.read(path.absolute(), layer=layer or names[0])
-        figures = [
-            figure
-            for feature, shape in enumerate(shapely.from_wkb(shapes))
-            if shape is not None
-            for figure in _figures(feature, shape.__geo_interface__)
-        ]
-        lists = dict(zip(about["fields"], (column.tolist() for column in columns), strict=True))
-        fields = [{name: lists[name][row] for name in lists} for row in range(len(shapes))]
+        fields = dict(zip(about["fields"], (column.tolist() for column in columns), strict=True))
         crs = about["crs"] if "Undefined" not in str(about["crs"]) else None
-        return Vectors(path, crs, figures, fields)
+        return Vectors(path, crs, len(shapes), fields, *_parts(shapely, shapely.from_wkb(shapes)))
+
+
+def _parts(shapely: Any, shapes: Any) -> tuple[Floats, Ints, Ints, Ints]:
+    """The last four fields of `Vectors`, from Shapely's geometries."""
+    features = np.arange(len(shapes))
+    while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
+        shapes, owners = shapely.get_parts(shapes, return_index=True)
+        features = features[owners]
+    kinds = shapely.get_dimensions(shapes)
+    rings, owners = shapely.get_rings(shapes, return_index=True)
+    lone = np.isin(kinds, (_POINT, _LINE)) & ~shapely.is_empty(shapes)
+    parts = np.concatenate([shapes[lone], rings])
+    return (
+        shapely.get_coordinates(parts, include_z=bool(shapely.has_z(parts).all())),
+        np.concatenate([features[lone], features[owners]]),
+        np.concatenate([kinds[lone], np.where(np.diff(owners, prepend=-1), _RING, _HOLE)]),
+        shapely.get_num_coordinates(parts),
+    )
 
 
 def is_geojson(document: Any) -> bool:
@@ -131,85 +151,32 @@ def from_geojson(path: Path, document: Any) -> Vectors:
         if code != "CRS84" and not (authority in ("EPSG", "ESRI") and code.isdigit()):
             raise UnreadableError(path, f"names its coordinate system {crs!r}; use an EPSG code")
         crs = LONLAT if code == "CRS84" else f"{authority}:{code}"
-    figures = [
-        figure
-        for number, feature in enumerate(features)
-        if feature.get("geometry")
-        for figure in _figures(number, feature["geometry"])
-    ]
-    return Vectors(path, crs, figures, [feature.get("properties") or {} for feature in features])
+    places: list[Any] = []
+    parts: list[int] = []
+    for number, feature in enumerate(features):
+        if feature.get("geometry"):
+            _collect(feature["geometry"], number, places, parts)
+    if len(widths := {*map(len, places)}) > 1:  # only some have a z
+        places = [place[: min(widths)] for place in places]
+    properties = [feature.get("properties") or {} for feature in features]
+    names = dict.fromkeys(itertools.chain.from_iterable(properties))
+    fields = {name: [each.get(name) for each in properties] for name in names}
+    columns = np.array(parts, np.int64).reshape(-1, 3).T
+    return Vectors(path, crs, len(features), fields, np.array(places, float), *columns)
 
 
-def _figures(feature: int, geometry: Mapping[str, Any]) -> Iterator[Figure]:
-    if geometry["type"] == "GeometryCollection":
+def _collect(geometry: Any, feature: int, places: list[Any], parts: list[int]) -> None:
+    """Add its coordinates to `places`, and each part's feature, kind and size to `parts`."""
+    if (name := geometry["type"]) == "GeometryCollection":
         for member in geometry["geometries"]:
-            yield from _figures(feature, member)
+            _collect(member, feature, places, parts)
         return
-    kind = _GEOMETRIES[geometry["type"].removeprefix("Multi")]
-    several = geometry["type"].startswith("Multi")
-    for coordinates in geometry["coordinates"] if several else [geometry["coordinates"]]:
-        if len(coordinates):
-            parts = coordinates if kind == "polygon" else [coordinates]
-            yield Figure(feature, kind, [np.array(part, float, ndmin=2) for part in parts])
-
-
-def check_writable(path: Path, grid: Grid) -> None:
-    if grid.ndim != 2:
-        raise InputError(f"cannot write {path}: it holds figures on an image, not in a volume")
-    if path.suffix.lower() == ".shp" != path.suffix:
-        raise InputError(f"cannot write {path}: a Shapefile's name ends in .shp, in lower case")
-    if path.suffix.lower() in DRIVERS:
-        library("pyogrio", path.name)
-        library("shapely", path.name)
-
-
-def write_vectors(
-    path: Path,
-    name: str,
-    grid: Grid,
-    kind: str,
-    figures: Sequence[Sequence[Floats]],
-    columns: Mapping[str, Sequence[Any]],
-) -> None:
-    """Write a layer of `Point`s or `Polygon`s, each given as its parts' positions (y, x).
-
-    GeoJSON is in longitude and latitude, as its standard asks, and the others are on the
-    grid's own map. Without a map, the coordinates are pixels.
-    """
-    plain = path.suffix.lower() in JSON
-    parts = [part for figure in figures for part in figure]
-    places = np.concatenate([np.empty((0, 2)), *parts])
-    places = grid.to_map(places, LONLAT if plain else None) if grid.transform else places[:, ::-1]
-    ends = np.cumsum([0, *map(len, parts)])
-    if plain:
-        pieces = (piece.tolist() for piece in np.split(places, ends[1:]))
-        features = []
-        for row, figure in enumerate(figures):
-            rings = [next(pieces) for _ in figure]
-            geometry = {"type": kind, "coordinates": rings[0][0] if kind == "Point" else rings}
-            fields = {key: column[row] for key, column in columns.items()}
-            features.append({"type": "Feature", "properties": fields, "geometry": geometry})
-        document = {"type": "FeatureCollection", "name": name, "features": features}
-        path.write_text(json.dumps(document, ensure_ascii=False), "utf-8")
-        return
-    pyogrio, shapely = library("pyogrio", path.name), library("shapely", path.name)
-    if kind == "Point" or not figures:
-        shapes = shapely.points(places)
-    else:
-        offsets = (ends, np.cumsum([0, *map(len, figures)]))
-        shapes = shapely.from_ragged_array(shapely.GeometryType.POLYGON, places.copy(), offsets)
-    arrays = [
-        np.array(column, object if not column or isinstance(column[0], str) else None)
-        for column in columns.values()
-    ]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that there is no CRS
-        pyogrio.raw.write(
-            str(path.absolute()),
-            shapely.to_wkb(shapes),
-            arrays,
-            list(columns),
-            layer=name,
-            driver=DRIVERS[path.suffix.lower()],
-            geometry_type=kind,
-            crs=grid.crs,
-        )
+    kind, coordinates = _GEOMETRIES[name.removeprefix("Multi")], geometry["coordinates"]
+    for each in filter(None, coordinates if name.startswith("Multi") else [coordinates]):
+        if kind == _POINT:
+            places.append(each)
+            parts += feature, kind, 1
+            continue
+        for at, part in enumerate(each if kind == _RING else [each]):
+            places += part
+            parts += feature, _HOLE if at else kind, len(part)

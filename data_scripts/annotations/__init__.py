@@ -10,9 +10,18 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.annotations.base import Document, Format, Shape, Sheet
+from pdseg.data_scripts.annotations.base import (
+    Document,
+    Format,
+    Mark,
+    Points,
+    Shape,
+    Sheet,
+    labels_in,
+)
 from pdseg.data_scripts.annotations.classes import find_class, identity, number_classes
-from pdseg.data_scripts.annotations.placing import Annotations, Row, box_window, place
+from pdseg.data_scripts.annotations.covering import box_windows
+from pdseg.data_scripts.annotations.placing import Annotations, Row, place
 from pdseg.data_scripts.grid import Window
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.rasters import by_suffix
@@ -37,7 +46,6 @@ __all__ = [
     "parse_box",
     "read_annotation_files",
     "read_annotations",
-    "read_folder_annotations",
 ]
 
 _TAIL = re.compile(r"[\W_]+(label|mask|scribble|point|boxe?|annotation)s?$")
@@ -57,18 +65,7 @@ def read_annotations(
     `label_field` names the column of labels, and `none` makes everything class 1. With
     `classes`, each label must be one of their names or numbers.
     """
-    return read_folder_annotations(source, [stack], label_field=label_field, classes=classes)[0]
-
-
-def read_folder_annotations(
-    source: StrPath,
-    stacks: Sequence[Stack],
-    *,
-    label_field: str | None = None,
-    classes: Mapping[int, str] | None = None,
-) -> list[Annotations]:
-    """As `read_annotations` for several images, which share their class numbers."""
-    return read_annotation_files([(source, label_field)], stacks, classes)[0]
+    return read_annotation_files([(source, label_field)], [stack], classes)[0][0]
 
 
 def read_annotation_files(
@@ -84,7 +81,12 @@ def read_annotation_files(
     results: list[list[Annotations]] = [[] for _ in drawn]
     for index, stack in enumerate(stacks):
         for result, (path, scenes) in zip(results, drawn, strict=True):
-            result.append(place(path, scenes[index], stack, dict(classes)))
+            try:
+                result.append(place(scenes[index], stack, dict(classes)))
+            except UnreadableError:  # the image's own fault
+                raise
+            except InputError as error:
+                raise UnreadableError(path, str(error)) from error
         if len(stacks) > 1:
             stack.close()
     return results
@@ -106,7 +108,7 @@ def parse_box(text: str, stack: Stack) -> Window:
     except ValueError:
         form = ",".join(axis + corner for corner in "01" for axis in axes)
         raise InputError(f"the box {text!r} is not {form}") from None
-    return box_window(corners, stack)
+    return box_windows([Shape("box", [corners], None, "")], stack)[0]
 
 
 @cache
@@ -192,7 +194,7 @@ def _matched(path: Path, found: list[_Found], stacks: Sequence[Stack]) -> list[l
     return matched
 
 
-def _shapes(path: Path, found: _Found, stack: Stack) -> list[Shape]:
+def _marks(path: Path, found: _Found, stack: Stack) -> list[Mark]:
     document, kind, sheet = found
     if sheet.size and all(sheet.size) and sheet.size != stack.grid.shape:
         raise document.refuse(
@@ -200,18 +202,22 @@ def _shapes(path: Path, found: _Found, stack: Stack) -> list[Shape]:
             f"{size_text(stack.grid.shape[::-1])}"
         )
     with reading(document.path, kind.name):
-        shapes = list(sheet.shapes(stack))
+        marks = list(sheet.marks(stack))
     if document.path == path:
-        return shapes
+        return marks
+    file = f"{document.path.relative_to(path)}, "
     return [
-        replace(each, where=f"{document.path.relative_to(path)}, {each.where}") for each in shapes
+        replace(each, wheres=[file + where for where in each.wheres])
+        if isinstance(each, Points)
+        else replace(each, where=file + each.where)
+        for each in marks
     ]
 
 
 def _drawn(
     source: StrPath, label_field: str | None, stacks: Sequence[Stack]
-) -> tuple[Path, list[list[Shape]]]:
-    """The source's path, and its shapes on each scene."""
+) -> tuple[Path, list[list[Mark]]]:
+    """The source's path, and its marks on each scene."""
     path, part = split_part(source)
     found = [
         (document, kind, sheet)
@@ -219,19 +225,17 @@ def _drawn(
         for sheet in _sheets(document, kind)
     ]
     scenes = [
-        [shape for each in sheets for shape in _shapes(path, each, stack)]
+        [mark for each in sheets for mark in _marks(path, each, stack)]
         for stack, sheets in zip(stacks, _matched(path, found, stacks), strict=True)
     ]
-    if all(shape.kind == "nothing" for shapes in scenes for shape in shapes):
+    if not any(map(labels_in, scenes)):
         raise UnreadableError(path, "holds no annotations")
     return path, scenes
 
 
-def _labels(path: Path, scenes: Sequence[Sequence[Shape]]) -> list[str | None]:
+def _labels(path: Path, scenes: Sequence[Sequence[Mark]]) -> list[str | None]:
     """The labels that are not blank, each checked."""
-    first: dict[str | None, str] = {}
-    for shape in (shape for shapes in scenes for shape in shapes if shape.kind != "nothing"):
-        first.setdefault(shape.label, shape.where)
+    first = labels_in(mark for marks in scenes for mark in marks)
     labels = [label for label in first if label is None or not is_blank(label)]
     for label in labels:
         try:

@@ -1,4 +1,4 @@
-"""What an annotation format provides: the shapes that a file draws on each image."""
+"""What an annotation format provides: the marks that a file draws on each image."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pdseg.data_scripts.grid import Floats
+from pdseg.data_scripts.grid import Floats, Ints
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.reading import UnreadableError
 
@@ -48,27 +49,40 @@ class Document:
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    kind: Literal["point", "line", "polygon", "box", "pixels", "nothing"]
+    kind: Literal["line", "polygon", "box", "pixels", "nothing"]
     """`nothing` is a row without coordinates."""
-    parts: Sequence[Floats]
+    parts: Sequence[NDArray[Any]]
     """(n, ndim) positions along (z,) y, x, where pixel i reaches from i to i + 1.
 
-    A polygon has a part for each ring, and a box one part with its two corners.
+    A polygon has a part for each ring, a box one with its two corners, and `pixels` one of indices.
     """
     label: str | None
     """As it is written, or None in a file without labels."""
     where: str
     """Such as `line 7`, for messages."""
-    fields: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """One point or many, with an entry for each in place of what a `Shape` has once."""
+
+    positions: Floats
+    labels: Sequence[str | None]
+    wheres: Sequence[str]
+    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """All the file's columns."""
     swapped: Floats | None = None
-    """A point's position if its map coordinates were the other way round."""
+    """The positions if the map coordinates were the other way round."""
+
+
+Mark = Points | Shape
 
 
 @dataclass(frozen=True)
 class Sheet:
     """What a file says about one image."""
 
-    shapes: Callable[[Stack], Iterable[Shape]]
+    marks: Callable[[Stack], Iterable[Mark]]
     image: str | None = None
     """The image's file name, where the annotations give it."""
     size: tuple[int, ...] | None = None
@@ -91,6 +105,19 @@ def from_xy(points: Any) -> Floats:
     return np.array(points, float).reshape(-1, 2)[:, ::-1]
 
 
-def pixels_of(mask: Any, corner: Any = 0) -> list[Floats]:
-    """The parts of a `pixels` shape, for a mask whose first pixel is at `corner`."""
-    return [np.argwhere(mask) + np.add(corner, 0.5)]
+def pixels_of(mask: Any, corner: Any = 0) -> Ints:
+    """The part of a `pixels` shape, for a mask whose first pixel is at `corner`."""
+    return np.asarray(np.transpose(np.unravel_index(np.flatnonzero(mask), np.shape(mask))) + corner)
+
+
+def labels_in(marks: Iterable[Mark]) -> dict[str | None, str]:
+    """Each label, and where it first stands."""
+    found: dict[str | None, str] = {}
+    for mark in marks:
+        if isinstance(mark, Points):
+            firsts = dict(zip(mark.labels[::-1], mark.wheres[::-1], strict=True))
+            for label in dict.fromkeys(mark.labels):
+                found.setdefault(label, firsts[label])
+        elif mark.kind != "nothing":
+            found.setdefault(mark.label, mark.where)
+    return found

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from pdseg.core.errors import InputError, unknown
@@ -46,14 +47,12 @@ def label_field(document: Document, columns: Mapping[str, Sequence[str]]) -> str
 
 
 def _could_be_labels(name: str, cells: Sequence[str]) -> bool:
-    values = [cell for cell in cells if not is_blank(cell)]
-    distinct = set(values)
-    if len(distinct) < 2 or key_of(name) in _REMARKS:
+    counts = {cell: count for cell, count in Counter(cells).items() if not is_blank(cell)}
+    if len(counts) < 2 or key_of(name) in _REMARKS:
         return False
-    repeats = len(distinct) < len(values)
-    numbers = [_number(value) for value in distinct]
-    if None not in numbers:
-        return repeats and all(number in range(NODATA) for number in numbers)
+    repeats = max(counts.values()) > 1
+    if all(_number(cell) is not None for cell in counts):
+        return repeats and all(_number(cell) in range(NODATA) for cell in counts)
     return repeats or key_of(name) not in _NAMES
 
 

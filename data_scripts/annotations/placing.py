@@ -1,25 +1,24 @@
-"""From shapes to labelled pixels and boxes, with the checks that a user's file must pass."""
+"""From points and shapes to labelled pixels and boxes, with the checks that a file must pass."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.annotations.base import MAX_LABELLED, Shape
+from pdseg.data_scripts.annotations.base import Mark, Points, Shape, labels_in
 from pdseg.data_scripts.annotations.classes import find_class
-from pdseg.data_scripts.geometry.drawing import bounds, fill, trace
-from pdseg.data_scripts.grid import Floats, Window, split
+from pdseg.data_scripts.annotations.covering import box_windows, covered, extent
+from pdseg.data_scripts.grid import Floats, Ints, Window
 from pdseg.data_scripts.layers import Stack
-from pdseg.data_scripts.reading import UnreadableError, pixel_text, size_text
+from pdseg.data_scripts.reading import pixel_text
 from pdseg.data_scripts.tables import is_blank
 
-_SLACK = 0.02  # pixels by which a box's rounded coordinates may pass an edge
-
-Pixels = NDArray[np.int64]
+Classes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,167 +39,141 @@ class Annotations:
 
     classes: dict[int, str]
     """The name of each class that the file uses, on this image or another."""
-    pixels: Pixels
+    pixels: Ints
     """(n, ndim), each labelled pixel once, in row-major order."""
-    labels: NDArray[np.uint8]
+    labels: Classes
     """(n,), their classes."""
     boxes: dict[int, list[Window]]
-    rows: tuple[Row, ...] = ()
-    """The points, blank ones too, in the file's order."""
-    blank: tuple[str, ...] = ()
+    blank: tuple[str, ...]
     """Where a label is blank. These mark nothing."""
-    unplaced: tuple[str, ...] = ()
+    unplaced: tuple[str, ...]
     """Where a row has no coordinates."""
+    _points: Sequence[Points] = field(repr=False)
+    _numbers: Mapping[str | None, int] = field(repr=False)
+
+    @cached_property
+    def rows(self) -> tuple[Row, ...]:
+        """The points, blank ones too, in the file's order."""
+        return tuple(
+            Row(
+                each.wheres[at],
+                tuple(pixel),
+                self._numbers.get(each.labels[at]),
+                {name: cells[at] for name, cells in each.fields.items()},
+            )
+            for each in self._points
+            for at, pixel in enumerate(each.positions.astype(np.int64).tolist())
+        )
 
 
-def place(
-    path: Path, shapes: Sequence[Shape], stack: Stack, classes: dict[int, str]
-) -> Annotations:
-    """Where shapes of two classes overlap, the smaller one is taken to be drawn on the larger."""
-    grid = stack.grid
+def place(marks: Sequence[Mark], stack: Stack, classes: dict[int, str]) -> Annotations:
+    """An InputError says where in the file the fault lies."""
+    numbers = _numbers(marks, classes)
+    groups = [mark for mark in marks if isinstance(mark, Points)]
+    shapes = [mark for mark in marks if isinstance(mark, Shape) and mark.kind != "nothing"]
+    firsts = [(each.wheres[0], each.positions) for each in groups]
+    for where, positions in firsts + [(shape.where, shape.parts[0]) for shape in shapes]:
+        if positions.shape[1] != stack.grid.ndim:
+            raise InputError(f"{where}: has no z, but {stack.name} is a volume")
+    labels = [label for each in groups for label in each.labels]
+    wheres = [where for each in groups for where in each.wheres]
+    clicks = _clicks(groups, wheres, stack)
+    kept = [label in numbers for label in labels]
+    blank = [where for where, labelled in zip(wheres, kept, strict=True) if not labelled]
+    blank += [shape.where for shape in shapes if shape.label not in numbers]
 
-    def refuse(shape: Shape, cause: object) -> UnreadableError:
-        return UnreadableError(path, f"{shape.where}: {cause}")
-
-    numbers: dict[str | None, int | None] = {}
-    for shape in shapes:
-        try:
-            if shape.label not in numbers and shape.kind != "nothing":
-                blank = shape.label is not None and is_blank(shape.label)
-                numbers[shape.label] = None if blank else find_class(shape.label, classes)
-        except InputError as error:
-            raise refuse(shape, error) from error
-        if shape.parts and shape.parts[0].shape[1] != grid.ndim:
-            raise refuse(shape, f"has no z, but {stack.name} is a volume")
-
-    points = [shape for shape in shapes if shape.kind == "point"]
-    positions = np.concatenate([np.empty((0, grid.ndim)), *(shape.parts[0] for shape in points)])
-    if not (inside := grid.contains(positions)).all():
-        raise refuse(points[int(inside.argmin())], _outside(points, positions, stack))
-    clicks = positions.astype(np.int64)
-    rows = tuple(
-        Row(shape.where, tuple(pixel), numbers[shape.label], shape.fields)
-        for shape, pixel in zip(points, clicks.tolist(), strict=True)
-    )
-
-    labelled = [row.label is not None for row in rows]
-    drawn = [shape for shape, kept in zip(points, labelled, strict=True) if kept]
-    parts, sizes = [clicks[labelled]], [1] * len(drawn)
+    shapes = [shape for shape in shapes if shape.label in numbers]
+    boxed = [shape for shape in shapes if shape.kind == "box"]
     boxes: dict[int, list[Window]] = {}
-    room = MAX_LABELLED
-    for shape in shapes:
-        if shape.kind in ("point", "nothing") or (number := numbers[shape.label]) is None:
-            continue
+    for shape, window in zip(boxed, box_windows(boxed, stack), strict=True):
+        boxes.setdefault(numbers[shape.label], []).append(window)
+
+    drawn, clicks = [shape for shape in shapes if shape.kind != "box"], clicks.compress(kept)
+    labels = [*compress(labels, kept), *(shape.label for shape in drawn)]
+    wheres = [*compress(wheres, kept), *(shape.where for shape in drawn)]
+    cells, owners = covered(drawn, stack)
+    cells = np.concatenate([clicks, cells])
+    owners = np.concatenate([np.arange(len(clicks)), owners + len(clicks)])
+    pixels, found = _settled(
+        cells,
+        owners,
+        np.array([numbers[label] for label in labels], np.uint8),
+        lambda owner: (wheres[owner], labels[owner]),
+        stack,
+    )
+    unplaced = tuple(mark.where for mark in marks if isinstance(mark, Shape) and not mark.parts)
+    blanks = tuple(dict.fromkeys(blank))
+    return Annotations(classes, pixels, found, boxes, blanks, unplaced, groups, numbers)
+
+
+def _numbers(marks: Sequence[Mark], classes: Mapping[int, str]) -> dict[str | None, int]:
+    """The class of each label that is not blank."""
+    numbers = {}
+    for label, where in labels_in(marks).items():
         try:
-            if shape.kind == "box":
-                boxes.setdefault(number, []).append(box_window(shape.parts[0], stack))
-                continue
-            parts.append(_pixels(shape, stack, room))
+            if label is None or not is_blank(label):
+                numbers[label] = find_class(label, classes)
         except InputError as error:
-            raise refuse(shape, error) from error
-        room -= len(parts[-1])
-        drawn.append(shape)
-        sizes.append(len(parts[-1]))
+            raise InputError(f"{where}: {error}") from error
+    return numbers
 
-    pixels, owners = np.concatenate(parts), np.repeat(np.arange(len(drawn)), sizes)
-    valid = stack.sample(pixels)[1]
-    if (lost := _first_without(owners[valid], len(drawn))) is not None:
-        pixel = pixels[owners == lost][0].tolist()
-        raise refuse(drawn[lost], f"{stack.lacking(pixel)} has no data at {pixel_text(pixel)}")
 
-    pixels, owners = pixels[valid], owners[valid]
-    labels = np.array([numbers[shape.label] for shape in drawn], np.uint8)[owners]
-    flat = np.ravel_multi_index(tuple(pixels.T), grid.shape)
-    order = np.lexsort((np.array(sizes)[owners], flat))
-    leads = np.diff(flat[order], prepend=-1) > 0
-    winners = order[leads][np.cumsum(leads) - 1]
-    agreeing = owners[order[labels[order] == labels[winners]]]
-    if (lost := _first_without(agreeing, len(drawn))) is not None:
-        winner = winners[int((owners[order] == lost).argmax())]
-        other = drawn[owners[winner]]
-        raise refuse(
-            drawn[lost],
-            f"labels {pixel_text(pixels[winner].tolist())} as {drawn[lost].label!r}, "
-            f"but {other.where} labels it as {other.label!r}",
-        )
-    placed = [shape for shape in shapes if shape.kind != "nothing"]
-    return Annotations(
-        classes,
-        pixels[order[leads]],
-        labels[order[leads]],
-        boxes,
-        rows,
-        tuple(dict.fromkeys(shape.where for shape in placed if numbers[shape.label] is None)),
-        tuple(shape.where for shape in shapes if shape.kind == "nothing"),
+def _clicks(groups: Sequence[Points], wheres: Sequence[str], stack: Stack) -> Ints:
+    """The flat index of each point."""
+    grid = stack.grid
+    positions = np.concatenate([np.empty((0, grid.ndim)), *(each.positions for each in groups)])
+    if (inside := grid.contains(positions)).all():
+        return np.asarray(np.ravel_multi_index(tuple(positions.astype(np.int64).T), grid.shape))
+    first = int(inside.argmin())
+    fits = grid.contains(np.concatenate([*map(_swapped, groups)]))
+    at = pixel_text(math.floor(value) if abs(value) < 1e9 else "?" for value in positions[first])
+    others = f", as do {count - 1} more" if (count := int((~inside).sum())) > 1 else ""
+    hint = "; are x and y swapped?" if fits.sum() > inside.sum() or fits[first] else ""
+    raise InputError(
+        f"{wheres[first]}: the point at {at} lies outside {extent(stack)}{others}{hint}"
     )
 
 
-def box_window(corners: Floats, stack: Stack) -> Window:
-    """The pixels that a box touches, cut to the grid."""
-    shape, (low, high) = stack.grid.shape, corners
-    named = "the box " + ",".join(f"{value:g}" for value in corners[:, ::-1].ravel())
-    if not (high > low).all():
-        raise InputError(f"{named} is empty; the second corner must lie beyond the first")
-    first = np.floor(low + _SLACK)
-    first, last = np.clip([first, np.maximum(np.ceil(high - _SLACK), first + 1)], 0, shape)
-    if not (last > first).all():
-        raise InputError(f"{named} lies outside {_extent(stack)}")
-    window = tuple(slice(int(start), int(stop)) for start, stop in zip(first, last, strict=True))
-    tiles = split(stack.grid.window(window), (64,) * len(shape))
-    if not any(stack.read(tile)[1].any() for tile in tiles):
-        raise InputError(f"{named} holds no data in {stack.name}")
-    return window
+def _swapped(points: Points) -> Floats:
+    axes = [*range(points.positions.shape[1] - 2), -1, -2]
+    return points.positions[:, axes] if points.swapped is None else points.swapped
 
 
-def _pixels(shape: Shape, stack: Stack, room: int) -> Pixels:
-    grid, outline = stack.grid, shape.parts[0]
-    if not all(np.isfinite(part).all() for part in shape.parts):
-        raise InputError("a coordinate is missing")
-    found = [np.empty((0, grid.ndim), np.int64)]
-    if shape.kind == "pixels":
-        found.append(outline[grid.contains(outline)].astype(np.int64))
-    elif shape.kind == "polygon":
-        flat = np.flatnonzero(np.ptp(outline, axis=0) == 0)[: grid.ndim - 2].tolist()
-        if len(flat) < grid.ndim - 2:
-            raise InputError("a polygon in a volume must lie on one slice")
-        plane = [axis for axis in range(grid.ndim) if axis not in flat]
-        rings = [part[:, plane] for part in shape.parts]
-        for tile in split(bounds(outline, grid.shape), (2048,) * grid.ndim):
-            filled = np.expand_dims(fill(rings, tuple(tile[axis] for axis in plane)), flat)
-            found.append(np.argwhere(filled) + [part.start for part in tile])
-            if sum(map(len, found)) > room:
-                break
-    if shape.kind != "pixels" and not any(map(len, found)):  # a line, or a polygon as thin as one
-        found.append(trace(outline, grid.shape))
-    if (count := sum(map(len, found))) > room:
+def _settled(
+    cells: Ints,
+    owners: Ints,
+    classes: Classes,
+    named: Callable[[int], tuple[str, str | None]],
+    stack: Stack,
+) -> tuple[Ints, Classes]:
+    """Each pixel with data once, and its class. `named` gives an owner's place and label.
+
+    Where marks of two classes overlap, the smaller one is taken to be drawn on the larger. Each
+    mark must keep a pixel. `cells` and `owners` are sorted in place.
+    """
+    by_size = np.bincount(owners, minlength=len(classes)).argsort(kind="stable")
+    bits = len(classes).bit_length()
+    cells <<= bits  # one sort orders them by pixel, and then by the size of their mark
+    cells |= by_size.argsort()[owners]
+    cells.sort()
+    owners[:] = by_size[cells & (2**bits - 1)]
+    cells >>= bits
+    leads = np.diff(cells, prepend=-1) > 0
+    pixels, winners = np.array(np.unravel_index(cells[leads], stack.grid.shape)), owners[leads]
+    valid = stack.holds(pixels.T)
+
+    kept = np.zeros(len(classes), bool)
+    kept[winners[valid]] = True
+    if not kept.all():
+        pixel = leads.cumsum() - 1
+        kept[owners[valid[pixel] & (classes[owners] == classes[winners][pixel])]] = True
+    if not kept.all():
+        own, (where, label) = pixel[owners == kept.argmin()], named(int(kept.argmin()))
+        at = pixels[:, first := own[valid[own].argmax()]].tolist()
+        if not valid[first]:
+            raise InputError(f"{where}: {stack.lacking(at)} has no data at {pixel_text(at)}")
+        other, rival = named(winners[first])
         raise InputError(
-            f"the labels pass the limit of {MAX_LABELLED:,} pixels; draw smaller shapes"
+            f"{where}: labels {pixel_text(at)} as {label!r}, but {other} labels it as {rival!r}"
         )
-    if not count:
-        raise InputError(f"lies outside {_extent(stack)}")
-    return np.concatenate(found)
-
-
-def _first_without(owners: Pixels, count: int) -> int | None:
-    """The first of `count` shapes that owns no pixel."""
-    owned = np.bincount(owners, minlength=count)
-    return None if owned.all() else int(owned.argmin())
-
-
-def _outside(points: Sequence[Shape], positions: Floats, stack: Stack) -> str:
-    grid = stack.grid
-    inside = grid.contains(positions)
-    first = positions[inside.argmin()]
-    others = f", as do {count - 1} more" if (count := int((~inside).sum())) > 1 else ""
-    swapped = positions[:, [*range(grid.ndim - 2), -1, -2]]
-    if points[0].swapped is not None:
-        swapped = np.array([shape.swapped for shape in points])
-    fits = grid.contains(swapped)
-    hint = "; are x and y swapped?" if fits.sum() > inside.sum() or fits[inside.argmin()] else ""
-    at = [math.floor(value) if abs(value) < 1e9 else "?" for value in first]
-    return f"the point at {pixel_text(at)} lies outside {_extent(stack)}{others}{hint}"
-
-
-def _extent(stack: Stack) -> str:
-    sides = "width×height" + "×depth" * (stack.grid.ndim == 3)
-    return f"{stack.name} ({sides} {size_text(stack.grid.shape[::-1])})"
+    return (pixels if valid.all() else pixels[:, valid]).T, classes[winners[valid]]

@@ -59,7 +59,6 @@ class Pairs(Collection):
     pairs: Sequence[Pair] = field(repr=False)
     decode: Decode
     training: int | None = None
-    """How many scenes, from the first, train in the data set's own split, if it has one."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", [pair.name for pair in self.pairs])
@@ -75,7 +74,6 @@ class Pairs(Collection):
             return self.decode(pair.name, image, mask)
 
     def carried(self) -> "Pairs":
-        """The same scenes, for a machine that does not see this one's files."""
         return self._carried
 
     def digest(self) -> str:

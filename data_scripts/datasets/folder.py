@@ -1,7 +1,6 @@
 """A user's folder of images and masks."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from pdseg.data_scripts.datasets.photo_sets import OBJECT
 from pdseg.data_scripts.masks import read_mask
 from pdseg.data_scripts.rasters import Layer, by_suffix, images_in, open_raster
 from pdseg.data_scripts.reading import UnreadableError, listed, reading, size_text, suffix_of
-from pdseg.data_scripts.scene import NODATA, Scene
+from pdseg.data_scripts.scene import NODATA, Scene, distinct
 
 IMAGES = ("images", "image", "imgs")
 MASKS = ("masks", "mask", "labels", "gt", "ground_truth_mask")
@@ -88,21 +87,24 @@ def _scene(name: str, image: Path, mask: Path) -> Scene:
     values, valid = open_raster(Layer(image, dimensions=2)).read()
     if len(values) not in (1, 3):
         raise UnreadableError(image, f"has {len(values)} bands; a folder holds grey or RGB images")
-    scale = 255 / 65535 if values.dtype == np.uint16 else 1
-    bands = np.where(valid, np.broadcast_to(values * scale, (3, *valid.shape)), 0)
-    truth = np.where(valid, _truth(mask), NODATA).astype(np.uint8)
-    return Scene(bands.astype(np.float32), None, valid, truth, OBJECT, (0, 1, 2), name)
+    bands = np.broadcast_to(values, (3, *valid.shape)).astype(np.float32, order="C")
+    if values.dtype == np.uint16:
+        bands /= 65535 / 255
+    truth = _truth(mask)
+    if not valid.all():
+        bands[:, ~valid], truth[~valid] = 0, NODATA
+    return Scene(bands, None, valid, truth, OBJECT, (0, 1, 2), name)
 
 
-def _truth(mask: Path) -> NDArray[Any]:
+def _truth(mask: Path) -> NDArray[np.uint8]:
     """Where a white-on-black mask is blurred, the pixels that are neither have no truth."""
     values, valid = open_raster(Layer(mask, dimensions=2)).read()
-    grey = values[0]
-    if len(values) == 1 and values.dtype == np.uint8 and ((grey > 63) & (grey < 255)).any():
-        white, black = grey > 191, grey < 64
-        if white.any() and np.mean(white | black) > 1 - MOST_BLURRED:
-            return np.select([valid & white, valid & black], [1, 0], NODATA)
+    if len(values) == 1 and values.dtype == np.uint8:
+        shades, white, black = distinct(values), values[0] > 191, values[0] < 64
+        numbered = {*shades} - {0, 255} and not any(63 < shade < 255 for shade in shades)
+        if not numbered and white.any() and np.mean(white | black) > 1 - MOST_BLURRED:
+            return np.where(valid & (white | black), white, np.uint8(NODATA))
     truth = read_mask(mask)[0]
-    if len(classes := np.setdiff1d(truth, [0, NODATA])) > 1:
+    if len(classes := {*distinct(truth)} - {0, NODATA}) > 1:
         raise UnreadableError(mask, f"has {len(classes) + 1} classes; a folder's masks have two")
-    return np.where(truth == NODATA, NODATA, truth > 0)
+    return np.where(truth == NODATA, truth, truth > 0)

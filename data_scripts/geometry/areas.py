@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from pdseg.data_scripts.grid import Floats, Grid, Window, shape_of
+from pdseg.data_scripts.grid import Floats, Grid, Ints, Window, shape_of
 
 
 def usual_unit(grid: Grid) -> str | None:
@@ -26,6 +26,17 @@ def pixel_sizes(grid: Grid, unit: str, window: Window) -> Floats:
     return np.broadcast_to(size, shape_of(grid.window(window)))
 
 
+def tally(mask: NDArray[np.uint8], sizes: Floats | float) -> tuple[Ints, Floats]:
+    """How many pixels hold each of the 256 values, and the sum of their `sizes`."""
+    flat, sizes = mask.ravel(), np.broadcast_to(sizes, mask.shape)
+    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])  # a map is mostly long runs
+    pixels = np.bincount(flat[starts], np.diff(starts, append=len(flat)), 256).astype(np.int64)
+    if not any(sizes.strides):
+        return pixels, np.asarray(pixels * sizes.flat[0], float)
+    sums = np.bincount(flat[starts], np.add.reduceat(sizes.ravel(), starts), 256)
+    return pixels, np.asarray(sums, float)
+
+
 def amount_text(size: float) -> str:
     return f"{size:,.0f}" if size >= 1000 else f"{size:.4g}"
 
@@ -37,24 +48,22 @@ class Areas:
     names: Sequence[str]
     codes: Sequence[int]
     unit: str | None
-    pixels: NDArray[np.int64] = field(init=False)
-    sizes: NDArray[np.float64] = field(init=False)
+    pixels: Ints = field(init=False)
+    sizes: Floats = field(init=False)
     """In `unit`."""
 
     def __post_init__(self) -> None:
         self.pixels, self.sizes = np.zeros(len(self.names), np.int64), np.zeros(len(self.names))
 
     @property
-    def shares(self) -> NDArray[np.float64]:
+    def shares(self) -> Floats:
         return np.asarray(self.pixels / max(self.pixels.sum(), 1))
 
     def add(self, mask: NDArray[np.uint8], grid: Grid, window: Window) -> None:
         """`mask` holds the class indices of a window."""
-        count = len(self.names)
-        self.pixels += np.bincount(mask.ravel(), minlength=count)[:count]
-        if self.unit:
-            weights = pixel_sizes(grid, self.unit, window).ravel()
-            self.sizes += np.bincount(mask.ravel(), weights, count)[:count]
+        pixels, sizes = tally(mask, pixel_sizes(grid, self.unit, window) if self.unit else 0.0)
+        self.pixels += pixels[: len(self.names)]
+        self.sizes += sizes[: len(self.names)]
 
     def size_text(self, index: int) -> str:
         return f"{amount_text(self.sizes[index])} {self.unit}" if self.unit else ""

@@ -21,7 +21,8 @@ from pdseg.data_scripts.grid import (
 from pdseg.data_scripts.rasters.base import Mask, Raster
 from pdseg.data_scripts.reading import UnreadableError, size_text
 
-_TILE_VALUES = 2**22
+_TILE_VALUES = 2**22  # of the source
+_TILE_PIXELS = 2**16  # of the target, so that their positions stay in the processor's cache
 _NODE_STEP = 16  # pixels between the positions that are reprojected exactly
 
 
@@ -63,6 +64,7 @@ class Resampler:
         scales = np.linalg.norm(jacobian, axis=0)
         self._blocks = [1 if self.nearest else max(int(scale + 1e-3), 1) for scale in scales]
         side = (_TILE_VALUES / len(raster.names)) ** (1 / target.ndim) / max(scales.max(), 1)
+        side = min(side, _TILE_PIXELS ** (1 / target.ndim))
         self._sides = (2 ** int(math.log2(max(side, 1))),) * target.ndim
 
     def read(self, raster: Raster, window: Window) -> tuple[NDArray[Any], Mask]:
@@ -79,8 +81,7 @@ class Resampler:
                 inside &= (along >= 0) & (along < n)
             if inside.any():
                 here = within(tile, window)
-                values[:, *here], held = self._sample(raster, at, inside)
-                valid[here] = inside & held
+                values[:, *here], valid[here] = self._sample(raster, at, inside)
         return values, valid
 
     def _positions(self, positions: Floats) -> Floats:
@@ -97,40 +98,74 @@ class Resampler:
             return [along.round(6) for along in np.meshgrid(*lines, indexing="ij", sparse=True)]
         steps = [np.arange(p.start // _NODE_STEP, (p.stop - 1) // _NODE_STEP + 2) for p in tile]
         nodes = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1) * _NODE_STEP + 0.5
-        at = self._positions(nodes.reshape(-1, ndim)).T.reshape(ndim, *nodes.shape[:-1]).round(6)
+        at = self._positions(nodes.reshape(-1, ndim)).T.reshape(ndim, *nodes.shape[:-1])
+        at = np.nan_to_num(at, nan=-1e9).round(6)
         for axis, part in enumerate(tile):
             at = interpolate(at, indices(part) / _NODE_STEP - steps[axis][0], axis + 1)
-        return list(np.nan_to_num(at, nan=-1))
+        return list(at)
 
     def _sample(self, raster: Raster, at: list[Floats], inside: Mask) -> tuple[NDArray[Any], Mask]:
-        needed, local, nearest = [], [], []
+        needed, local = [], []
         for along, block, n in zip(at, self._blocks, self.source.shape, strict=True):
-            used = along.clip(0, n) if self._separable else along[inside]
+            used = along if self._separable or inside.all() else along[inside]
             first = max(int(used.min() / block) - 1, 0)
             last = min(int(used.max() / block) + 1, (n - 1) // block)
             needed.append(slice(first * block, (last + 1) * block))
-            local.append(along / block - 0.5 - first)
-            nearest.append((along / block).clip(first, last).astype(np.intp) - first)
+            along = (along / block if block > 1 else along) - first
+            local.append(along.clip(0, last - first + 0.5, out=along))
         values, valid = raster.read(tuple(needed))
+        if not self.nearest and max(self._blocks) == 1 and valid.all():  # every weight is 1
+            return self._interpolated(values.astype(np.float32), local), inside
+        nearest = [along.astype(np.intp) for along in local]
         if self.nearest:
-            return np.array([band[*nearest] for band in values]), valid[*nearest]
+            codes = np.array([self._taken(band, nearest) for band in values])
+            return codes, inside & self._taken(valid, nearest)
 
         weighted = np.concatenate([np.where(valid, values, 0), valid[None]], dtype=np.float32)
         for axis, block in enumerate(self._blocks, 1):
             if block > 1:
                 weighted = _block_sums(weighted, axis, block)
-        held = (weighted[-1] > 0)[*nearest]
-        if self._separable:
-            for axis in reversed(range(len(local))):
-                weighted = interpolate(weighted, local[axis].ravel(), axis + 1)
-        else:
-            from scipy.ndimage import map_coordinates
-
-            points = np.array(local)
-            weighted = np.array(
-                [map_coordinates(band, points, order=1, mode="nearest") for band in weighted]
-            )
+        held = inside & self._taken(weighted[-1] > 0, nearest)
+        weighted = self._interpolated(weighted, local)
         return weighted[:-1] / np.maximum(weighted[-1], 1e-6), held
+
+    def _taken(self, band: NDArray[Any], pixels: list[NDArray[np.intp]]) -> NDArray[Any]:
+        if not self._separable:
+            return np.asarray(band[*pixels])
+        for axis in reversed(range(band.ndim)):
+            band = band.take(pixels[axis].ravel(), axis)
+        return band
+
+    def _interpolated(self, bands: NDArray[Any], positions: list[Floats]) -> NDArray[Any]:
+        at = [along - 0.5 for along in positions]
+        if not self._separable:
+            return _multilinear(bands, at)
+        for axis in reversed(range(len(at))):
+            bands = interpolate(bands, at[axis].ravel(), axis + 1)
+        return bands
+
+
+def _multilinear(bands: NDArray[np.float32], at: list[Floats]) -> NDArray[np.float32]:
+    """Each band at fractional indices up to its last. The bands share the indices and weights."""
+    strides = [math.prod(bands.shape[axis + 2 :]) for axis in range(len(at))]
+    corners, weights = np.zeros(at[0].shape, np.intp), []
+    for along, stride in zip(at, strides, strict=True):
+        along = along.clip(min=0)
+        low = np.floor(along)
+        weights.append(along - low)
+        corners += (low * stride).astype(np.intp)
+
+    def blended(flat: Floats, axis: int) -> Floats:
+        if axis == len(at):
+            return flat.take(corners, mode="clip")
+        below, result = blended(flat, axis + 1), blended(flat[strides[axis] :], axis + 1)
+        result -= below
+        result *= weights[axis]
+        result += below
+        return result
+
+    padded = np.pad(bands.reshape(len(bands), -1).astype(float), [(0, 0), (0, sum(strides))])
+    return np.array([blended(flat, 0) for flat in padded], np.float32)
 
 
 def _block_sums(values: NDArray[Any], axis: int, block: int) -> NDArray[Any]:

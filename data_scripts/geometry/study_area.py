@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pdseg.data_scripts import vectors
-from pdseg.data_scripts.geometry.drawing import bounds, fill
+from pdseg.data_scripts.geometry.drawing import Polygons
 from pdseg.data_scripts.geometry.resampling import Resampler
 from pdseg.data_scripts.grid import Window, shape_of, split, within
 from pdseg.data_scripts.layers import Stack
@@ -28,18 +28,17 @@ class StudyArea:
         if self.path.suffix.lower() in vectors.SUFFIXES:
             if grid.ndim == 3:
                 raise UnreadableError(self.path, "polygons cannot limit a volume; give a raster")
-            figures = vectors.read_vectors(self.path, part).on(grid, stack.name)
-            self._polygons = [figure.parts for figure in figures if figure.kind == "polygon"]
-            if not self._polygons:
+            layer = vectors.read_vectors(self.path, part)
+            figures = layer.figures(layer.on(grid, stack.name))
+            if not (polygons := [parts for _, kind, parts in figures if kind == "polygon"]):
                 raise UnreadableError(self.path, "holds no polygons")
-            boxes = [bounds(rings[0], grid.shape) for rings in self._polygons]
-            self._boxes = np.array([[(part.start, part.stop) for part in box] for box in boxes])
+            self._polygons = Polygons(polygons)
         else:
             self._raster = open_on(source, grid)
             self._layer = replace(self._raster.layer, path=self.path.absolute())
             self._resampler = Resampler(self._raster, grid, stack.name)
         parts = ((strip, self.read(strip)) for strip in stack.strips())
-        if not any(part.any() and stack.read(strip)[1][part].any() for strip, part in parts):
+        if not any(part.any() and (part & stack.valid(strip)).any() for strip, part in parts):
             raise UnreadableError(self.path, f"covers none of the data in {stack.name}")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -48,9 +47,11 @@ class StudyArea:
     def read(self, window: Window | None = None) -> Mask:
         """Which pixels of a window are inside, whether the scene has data there or not."""
         window = self.grid.window(window)
+        if self._layer is None:
+            return self._polygons.fill(window)
         inside = np.zeros(shape_of(window), bool)
         for tile in split(window, (2048 if self.grid.ndim == 2 else 128,) * self.grid.ndim):
-            inside[within(tile, window)] = self._marked(tile) if self._layer else self._filled(tile)
+            inside[within(tile, window)] = self._marked(tile)
         return inside
 
     def _marked(self, window: Window) -> Mask:
@@ -62,13 +63,3 @@ class StudyArea:
         marks = np.asarray(raster.palette.any(axis=1))
         marks[NODATA] &= not is_own(raster)
         return np.asarray(valid & marks[values[0]])
-
-    def _filled(self, window: Window) -> Mask:
-        inside = np.zeros(shape_of(window), bool)
-        start, stop, step = np.array([(part.start, part.stop, part.step) for part in window]).T
-        firsts = start - (start - np.maximum(self._boxes[..., 0], start)) // step * step
-        lasts = np.minimum(self._boxes[..., 1], stop)
-        for index in np.flatnonzero((firsts < lasts).all(axis=1)):
-            part = tuple(map(slice, firsts[index], lasts[index], step))
-            inside[within(part, window)] |= fill(self._polygons[index], part)
-        return inside

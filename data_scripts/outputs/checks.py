@@ -99,8 +99,13 @@ def check_vector_format(path: Path, grid: Grid, kind: Kind) -> None:
     known = (*vectors.SUFFIXES, ".csv") if kind == "points" else vectors.SUFFIXES
     if path.suffix.lower() not in known:
         raise InputError(f"cannot write {path}: end its name in one of {' '.join(known)}")
-    if path.suffix.lower() != ".csv":
-        vectors.check_writable(path, grid)
+    if grid.ndim != 2 and path.suffix.lower() != ".csv":
+        raise InputError(f"cannot write {path}: it holds figures on an image, not in a volume")
+    if path.suffix.lower() == ".shp" != path.suffix:
+        raise InputError(f"cannot write {path}: a Shapefile's name ends in .shp, in lower case")
+    if path.suffix.lower() in vectors.DRIVERS:
+        library("pyogrio", path.name)
+        library("shapely", path.name)
     if kind == "polygons":
         library("rasterio", f"{path.name} (polygons)")
 

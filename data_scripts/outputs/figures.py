@@ -1,6 +1,8 @@
 """Results as vector files: a mask's polygons, and points for the user to label."""
 
 import csv
+import json
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pdseg.core.extras import library
-from pdseg.data_scripts.grid import LONLAT, Grid
+from pdseg.data_scripts.grid import LONLAT, Floats, Grid
 from pdseg.data_scripts.masks import class_indices
 from pdseg.data_scripts.outputs.checks import check_vector_format, writing
 from pdseg.data_scripts.reading import StrPath
 from pdseg.data_scripts.scene import NODATA
 from pdseg.data_scripts.tables import as_cell
-from pdseg.data_scripts.vectors import write_vectors
+from pdseg.data_scripts.vectors import DRIVERS, JSON
 
 
 def write_polygons(path: StrPath, mask: ArrayLike, grid: Grid, classes: Mapping[int, str]) -> None:
@@ -38,7 +40,7 @@ def write_polygons(path: StrPath, mask: ArrayLike, grid: Grid, classes: Mapping[
         "class": numbers,
     }
     with writing(path) as temporary:
-        write_vectors(temporary, path.stem, grid, "Polygon", polygons, columns)
+        _write_layer(temporary, path.stem, grid, "Polygon", polygons, columns)
 
 
 def write_points(
@@ -56,7 +58,7 @@ def write_points(
     with writing(path) as temporary:
         if path.suffix.lower() != ".csv":
             centres = [[centre[None]] for centre in pixels + 0.5]
-            write_vectors(temporary, path.stem, grid, "Point", centres, fields)
+            _write_layer(temporary, path.stem, grid, "Point", centres, fields)
             return
         places = dict(zip(grid.axes[::-1], pixels.T[::-1].tolist(), strict=True))
         if grid.crs and grid.transform:
@@ -73,3 +75,55 @@ def write_points(
         with temporary.open("w", encoding="utf-8", newline="") as file:
             rows = [list(table), *zip(*table.values(), strict=True)]
             csv.writer(file).writerows([as_cell(value) for value in row] for row in rows)
+
+
+def _write_layer(
+    path: Path,
+    name: str,
+    grid: Grid,
+    kind: str,
+    figures: Sequence[Sequence[Floats]],
+    columns: Mapping[str, Sequence[Any]],
+) -> None:
+    """Write a layer of `Point`s or `Polygon`s, each given as its parts' positions (y, x).
+
+    GeoJSON is in longitude and latitude, as its standard asks, and the others are on the
+    grid's own map. Without a map, the coordinates are pixels.
+    """
+    plain = path.suffix.lower() in JSON
+    parts = [part for figure in figures for part in figure]
+    places = np.concatenate([np.empty((0, 2)), *parts])
+    places = grid.to_map(places, LONLAT if plain else None) if grid.transform else places[:, ::-1]
+    ends = np.cumsum([0, *map(len, parts)])
+    if plain:
+        pieces = (piece.tolist() for piece in np.split(places, ends[1:]))
+        features = []
+        for row, figure in enumerate(figures):
+            rings = [next(pieces) for _ in figure]
+            geometry = {"type": kind, "coordinates": rings[0][0] if kind == "Point" else rings}
+            fields = {key: column[row] for key, column in columns.items()}
+            features.append({"type": "Feature", "properties": fields, "geometry": geometry})
+        document = {"type": "FeatureCollection", "name": name, "features": features}
+        path.write_text(json.dumps(document, ensure_ascii=False), "utf-8")
+        return
+    pyogrio, shapely = library("pyogrio", path.name), library("shapely", path.name)
+    if kind == "Point" or not figures:
+        shapes = shapely.points(places)
+    else:
+        offsets = (ends, np.cumsum([0, *map(len, figures)]))
+        shapes = shapely.from_ragged_array(shapely.GeometryType.POLYGON, places.copy(), offsets)
+    arrays = [
+        np.array(column, object if not column or isinstance(column[0], str) else None)
+        for column in columns.values()
+    ]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that there is no CRS
+        pyogrio.raw.write(
+            str(path.absolute()),
+            shapely.to_wkb(shapes),
+            arrays,
+            list(columns),
+            layer=name,
+            driver=DRIVERS[path.suffix.lower()],
+            geometry_type=kind,
+            crs=grid.crs,
+        )

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdseg.core.extras import MissingExtraError
 from pdseg.data_scripts.rasters.base import Format, Layer, Raster, check_whole
 from pdseg.data_scripts.reading import (
     StrPath,
@@ -15,22 +14,10 @@ from pdseg.data_scripts.reading import (
     check_file,
     formats_in,
     reading,
-    size_text,
     suffix_of,
 )
 
-__all__ = [
-    "Layer",
-    "MissingExtraError",
-    "Raster",
-    "UnreadableError",
-    "by_suffix",
-    "format_of",
-    "images_in",
-    "open_raster",
-    "read_raster",
-    "size_text",
-]
+__all__ = ["Layer", "Raster", "by_suffix", "format_of", "images_in", "open_raster", "read_raster"]
 
 
 @cache

@@ -85,10 +85,10 @@ class Raster(ABC):
         with reading(self.layer.path, self.kind):
             values, shown = self._read(self.grid.window(window))
         valid = np.ones(values.shape[1:], bool) if shown is None else shown.copy()
-        if not values.size:
-            return values, valid
         declared = [self.layer.nodata, self.nodata, USUAL_NODATA]
         nodata = next(value for value in declared if value is not None)
+        if not values.size or (values.dtype.kind in "ub" and nodata < 0):
+            return values, valid
         low, high = float(values.min()), float(values.max())
         if not -_HUGE < low <= high < _HUGE:
             valid &= (np.abs(values) < np.float64(_HUGE)).all(axis=0)

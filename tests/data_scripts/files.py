@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pdseg.core.errors import InputError
+from pdseg.data_scripts.annotations import read_annotation_files
 from pdseg.data_scripts.layers import open_stack
 
 UTM = "EPSG:32633"
@@ -58,6 +59,10 @@ def geojson(path, *features, crs=None):
         for kind, at, fields in features
     ]
     return text(path, {"type": "FeatureCollection", "features": listed, **named})
+
+
+def read_folder_annotations(source, stacks):
+    return read_annotation_files([(source, None)], stacks)[0]
 
 
 def square(x0, y0, x1, y1):

@@ -4,10 +4,9 @@ from PIL import Image
 
 from pdseg.data_scripts.annotations import (
     annotation_dimensions,
+    covering,
     parse_box,
-    placing,
     read_annotations,
-    read_folder_annotations,
 )
 from pdseg.data_scripts.layers import open_stack
 from tests.data_scripts.files import (
@@ -19,6 +18,7 @@ from tests.data_scripts.files import (
     geojson,
     geotiff,
     nifti,
+    read_folder_annotations,
     refused,
     square,
     text,
@@ -421,7 +421,7 @@ def test_shapes_past_the_limit_or_off_the_image(tmp_path, monkeypatch):
     assert len(read_annotations(far, stack).pixels) == 50
     with refused("feature 1: lies outside"):
         read_annotations(geojson(far, ("Polygon", [square(60, 0, 70, 9)], {})), stack)
-    monkeypatch.setattr(placing, "MAX_LABELLED", 80)
+    monkeypatch.setattr(covering, "MAX_LABELLED", 80)
     with refused("limit of 80 pixels"):
         read_annotations(geojson(far, ("Polygon", [square(0, 0, 9, 9)], {})), stack)
 

@@ -103,8 +103,10 @@ def test_any_window_equals_that_part_of_the_whole(mixed, monkeypatch):
         part, held = mixed.read(window)
         np.testing.assert_array_equal(part, values[:, *window])
         np.testing.assert_array_equal(held, valid[window])
-    pixels = random.integers(0, 70, (9, 2))
+    pixels = random.integers(0, 70, (99, 2))
     np.testing.assert_array_equal(mixed.sample(pixels)[0], values[:, *pixels.T])
+    np.testing.assert_array_equal(mixed.sample(pixels)[1], valid[*pixels.T])
+    np.testing.assert_array_equal(mixed.holds(pixels), valid[*pixels.T])
 
 
 def test_a_stack_pickles_as_paths_that_hold_in_another_folder(tmp_path, monkeypatch):

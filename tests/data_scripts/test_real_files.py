@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pdseg.data_scripts.annotations import read_annotations, read_folder_annotations
+from pdseg.data_scripts.annotations import read_annotations
 from pdseg.data_scripts.geometry.study_area import StudyArea
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import read_mask
 from pdseg.data_scripts.rasters import Layer, images_in, open_raster
-from tests.data_scripts.files import blank
+from tests.data_scripts.files import blank, read_folder_annotations
 
 pytest.importorskip("rasterio")
 

@@ -41,7 +41,7 @@ def test_each_image_of_a_folder_has_the_codes_of_all_and_of_both_dates():
 @pytest.mark.parametrize(
     ("units", "cause"),
     [
-        ([1.5, 2.5], "holds 1.5; codes are whole numbers"),
+        ([1.5, 2.5], "holds [12].5; codes are whole numbers"),
         ([2**24, 2**24 + 1], "holds 16777216; codes are whole numbers under"),
         (range(257), "over 256 codes"),
     ],

@@ -36,7 +36,7 @@ def _read(document: Document) -> list[Sheet]:
             mask = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(
                 outline["size"], order="F"
             )
-            yield Shape("pixels", pixels_of(mask), label, where)
+            yield Shape("pixels", [pixels_of(mask)], label, where)
 
     return [
         Sheet(

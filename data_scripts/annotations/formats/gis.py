@@ -1,13 +1,16 @@
 """GeoJSON, GeoPackage and Shapefile, in any coordinate system or in pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pdseg.data_scripts import vectors
-from pdseg.data_scripts.annotations.base import Document, Format, Shape, Sheet
+from pdseg.data_scripts.annotations.base import Document, Format, Mark, Points, Shape, Sheet
 from pdseg.data_scripts.annotations.classes import label_field
 from pdseg.data_scripts.layers import Stack
+from pdseg.data_scripts.tables import picked
 
 
 def _text(value: Any) -> str:
@@ -21,23 +24,27 @@ def _read(document: Document) -> list[Sheet]:
         layer = vectors.from_geojson(document.path, document.json)
     else:
         layer = vectors.read_vectors(document.path, document.part)
-    names = list(dict.fromkeys(name for fields in layer.fields for name in fields))
-    rows = [{name: _text(fields.get(name)) for name in names} for fields in layer.fields]
-    field = label_field(document, {name: [row[name] for row in rows] for name in names})
+    columns = {name: [*map(_text, cells)] for name, cells in layer.fields.items()}
+    field = label_field(document, columns)
+    labels: Sequence[str | None] = [None] * layer.count if field is None else columns[field]
+    wheres = [f"feature {number}" for number in range(1, layer.count + 1)]
 
-    def shapes(stack: Stack) -> Iterator[Shape]:
-        figures = layer.on(stack.grid, stack.name)
-        swapped: list[Any] = [None] * len(figures)
-        if stack.grid.transform and not all(stack.grid.contains(f.parts[0][0]) for f in figures):
-            turned = [replace(f, parts=[f.parts[0][:1, 1::-1]]) for f in layer.figures]
-            swapped = [f.parts[0][0] for f in replace(layer, figures=turned).on(stack.grid, "")]
-        for figure, other in zip(figures, swapped, strict=True):
-            row, where = rows[figure.feature], f"feature {figure.feature + 1}"
-            yield Shape(figure.kind, figure.parts, row[field] if field else None, where, row, other)
-        for feature in sorted({*range(len(rows))} - {figure.feature for figure in figures}):
-            yield Shape("nothing", [], None, f"feature {feature + 1}")
+    def marks(stack: Stack) -> Iterator[Mark]:
+        grid, (features, rows) = stack.grid, layer.points()
+        positions, swapped = layer.on(grid, stack.name), None
+        if grid.transform and not grid.contains(positions[rows]).all():
+            swapped = replace(layer, places=layer.places[rows, 1::-1]).on(grid, stack.name)
+        if features:
+            fields = {name: picked(cells, features) for name, cells in columns.items()}
+            own = picked(labels, features), picked(wheres, features)
+            yield Points(positions[rows], *own, fields, swapped)
+        for feature, kind, parts in layer.figures(positions):
+            yield Shape(kind, parts, labels[feature], wheres[feature])
+        parts_of = np.bincount(layer.features, minlength=layer.count)
+        for feature in np.flatnonzero(parts_of == 0).tolist():
+            yield Shape("nothing", [], None, wheres[feature])
 
-    return [Sheet(shapes)]
+    return [Sheet(marks)]
 
 
 def _recognises(document: Document) -> bool:

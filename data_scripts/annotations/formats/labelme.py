@@ -10,6 +10,8 @@ from pdseg.data_scripts.annotations.base import (
     CIRCLE,
     Document,
     Format,
+    Mark,
+    Points,
     Shape,
     Sheet,
     from_xy,
@@ -17,14 +19,14 @@ from pdseg.data_scripts.annotations.base import (
 )
 
 
-def _shapes(document: Document) -> Iterator[Shape]:
+def _shapes(document: Document) -> Iterator[Mark]:
     for number, shape in enumerate(document.json["shapes"], 1):
         kind, points = shape.get("shape_type") or "polygon", from_xy(shape["points"])
         label, where = str(shape["label"] if shape["label"] is not None else ""), f"shape {number}"
         if label in ("__ignore__", "_ignore_"):
             continue
         if kind in ("point", "points"):
-            yield from (Shape("point", [point[None]], label, where) for point in points)
+            yield from (Points(point[None], [label], [where]) for point in points)
         elif kind in ("line", "linestrip"):
             yield Shape("line", [points], label, where)
         elif kind in ("polygon", "oriented_rectangle"):
@@ -38,7 +40,8 @@ def _shapes(document: Document) -> Iterator[Shape]:
             from PIL import Image
 
             mask = Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])
-            yield Shape("pixels", pixels_of(mask.convert("L"), np.floor(points[0])), label, where)
+            corner = np.floor(points[0]).astype(np.int64)
+            yield Shape("pixels", [pixels_of(mask.convert("L"), corner)], label, where)
         else:
             raise document.refuse(f"{where} is a {kind!r}, which pdseg does not read")
 

@@ -16,7 +16,7 @@ from pdseg.data_scripts.annotations.base import (
 from pdseg.data_scripts.layers import Stack
 from pdseg.data_scripts.masks import Codes, open_on
 from pdseg.data_scripts.rasters import by_suffix
-from pdseg.data_scripts.scene import NODATA
+from pdseg.data_scripts.scene import NODATA, distinct
 
 
 def _source(document: Document) -> str:
@@ -27,19 +27,16 @@ def _read(document: Document) -> list[Sheet]:
     def shapes(stack: Stack) -> Iterator[Shape]:
         codes = Codes(open_on(_source(document), stack.grid), stack.grid, stack.name)
         classes = codes.classes(painted=True)
-        strokes = {code: number for code, number in classes.items() if number not in (0, NODATA)}
+        strokes = {number: code for code, number in classes.items() if number not in (0, NODATA)}
         found, count = defaultdict(list), 0
-        for window, values, valid in codes.tiles():
-            marked = valid & np.isin(values, list(strokes))
-            if (count := count + int(marked.sum())) > MAX_LABELLED:
-                raise document.refuse(f"labels more than the limit of {MAX_LABELLED:,} pixels")
-            (positions,) = pixels_of(marked, [part.start for part in window])
-            painted = values[marked]
-            for code in np.unique(painted).tolist():
-                found[code].append(positions[painted == code])
-        for code, parts in found.items():
-            name = f"#{code:06x}" if codes.coloured else code
-            yield Shape("pixels", [np.concatenate(parts)], str(strokes[code]), f"value {name}")
+        for window, tile in codes.class_tiles(classes):
+            for number in {*distinct(tile).tolist()} & {*strokes}:
+                found[number].append(pixels_of(tile == number, [part.start for part in window]))
+                if (count := count + len(found[number][-1])) > MAX_LABELLED:
+                    raise document.refuse(f"labels more than the limit of {MAX_LABELLED:,} pixels")
+        for number, parts in sorted(found.items()):
+            name = f"#{strokes[number]:06x}" if codes.coloured else strokes[number]
+            yield Shape("pixels", [np.concatenate(parts)], str(number), f"value {name}")
 
     return [Sheet(shapes)]
 

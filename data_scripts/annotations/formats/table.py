@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from pdseg.data_scripts.annotations.base import CIRCLE, Document, Format, Shape, Sheet
+from pdseg.data_scripts.annotations.base import CIRCLE, Document, Format, Mark, Points, Shape, Sheet
 from pdseg.data_scripts.annotations.classes import label_field
 from pdseg.data_scripts.grid import LONLAT, Floats, Grid
 from pdseg.data_scripts.layers import Stack
-from pdseg.data_scripts.tables import Table, read_table
+from pdseg.data_scripts.tables import Table, picked, read_table
 
 _BOXES = (("xmin", "ymin", "xmax", "ymax"), ("x0", "y0", "x1", "y1"), ("x1", "y1", "x2", "y2"))
 _DEGREES = (("longitude", "latitude"), ("lon", "lat"), ("long", "lat"), ("lng", "lat"))
@@ -49,22 +49,23 @@ def _read(document: Document) -> list[Sheet]:
             "xmin,ymin,xmax,ymax, and then label if there are classes"
         )
     labels = _labels(document, table)
-    groups: dict[str | None, list[int]] = defaultdict(list)
-    key = next((key for key in _IMAGES if table.has(key)), None)
-    for row, image in enumerate(table.texts(key) if key else [None] * len(table.rows)):
-        if image == "":
+    if (key := next((key for key in _IMAGES if table.has(key)), None)) is None:
+        return [Sheet(partial(_marks, document, table, labels))] if labels else []
+    groups = defaultdict(list)
+    for row, image in enumerate(table.texts(key)):
+        if not image:
             raise document.refuse(f"line {table.lines[row]} names no image")
         groups[image].append(row)
     return [
-        Sheet(partial(_shapes, document, table.select(rows), [labels[row] for row in rows]), image)
+        Sheet(partial(_marks, document, table.select(rows), picked(labels, rows)), image)
         for image, rows in groups.items()
     ]
 
 
 def _labels(document: Document, table: Table) -> _Labels:
     columns = {
-        name: [row[at] for row in table.rows]
-        for at, (name, key) in enumerate(zip(table.names, table.keys, strict=True))
+        name: cells
+        for name, key, cells in zip(table.names, table.keys, table.columns, strict=True)
         if key not in _COORDINATES and not _DEPTH.fullmatch(key)
         if not (key == "index" and table.has("vertexindex"))
     }
@@ -78,10 +79,10 @@ def _labels(document: Document, table: Table) -> _Labels:
     field = label_field(document, columns)
     if field is not None:
         table.texts(table.keys[table.names.index(field)])  # refuses two of that name
-    return [None] * len(table.rows) if field is None else columns[field]
+    return [None] * len(table.lines) if field is None else columns[field]
 
 
-def _shapes(document: Document, table: Table, labels: _Labels, stack: Stack) -> Iterator[Shape]:
+def _marks(document: Document, table: Table, labels: _Labels, stack: Stack) -> Iterator[Mark]:
     grid, swapped = stack.grid, None
     if box := _first(table, _BOXES):
         depth = [key.replace("x", "z", 1) for key in box[::2]]
@@ -102,15 +103,19 @@ def _shapes(document: Document, table: Table, labels: _Labels, stack: Stack) -> 
     if table.has("shapetype", "index"):
         yield from _napari_shapes(document, table, labels, positions[:, 0])
         return
-    for row, (line, cells) in enumerate(zip(table.lines, table.rows, strict=True)):
-        if missing[row]:
+    if missing.any():
+        for line in itertools.compress(table.lines, missing):
             yield Shape("nothing", [], None, f"line {line}")
-            continue
-        fields = dict(zip(table.names, cells, strict=True))
-        other = None if swapped is None else swapped[row]
-        yield Shape(
-            "box" if box else "point", [positions[row]], labels[row], f"line {line}", fields, other
-        )
+        rows = np.flatnonzero(~missing).tolist()
+        table, labels, positions = table.select(rows), picked(labels, rows), positions[rows]
+        swapped = None if swapped is None else swapped[rows]
+    wheres = [f"line {line}" for line in table.lines]
+    if box:
+        for corners, label, where in zip(positions, labels, wheres, strict=True):
+            yield Shape("box", [corners], label, where)
+    elif wheres:
+        fields = dict(zip(table.names, table.columns, strict=True))
+        yield Points(positions[:, 0], labels, wheres, fields, swapped)
 
 
 def _points(document: Document, table: Table, stack: Stack) -> tuple[Floats, Floats | None]:

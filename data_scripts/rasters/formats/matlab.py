@@ -16,7 +16,6 @@ _NOT_NUMBERS = ("char", "cell", "struct", "object", "sparse", "function", "opaqu
 
 def open_matlab(layer: Layer) -> Raster:
     import h5py
-    from scipy.io import loadmat, whosmat
 
     if h5py.is_hdf5(layer.path):
         arrays = {
@@ -31,6 +30,8 @@ def open_matlab(layer: Layer) -> Raster:
         order = "".join(axis for axis in axes if axis in raster.grid.axes)
         raster.grid = replace(raster.grid, order=None if order == raster.grid.axes else order)
         return raster
+    from scipy.io import loadmat, whosmat
+
     with layer.path.open("rb") as file:
         shapes = {name: shape for name, shape, kind in whosmat(file) if kind not in _NOT_NUMBERS}
         name = choose(layer, shapes)

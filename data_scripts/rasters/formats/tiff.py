@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pdseg.core.extras import library
-from pdseg.data_scripts.rasters import gdal, stacks
+from pdseg.data_scripts.rasters import gdal, tiff_pages
 from pdseg.data_scripts.rasters.base import (
     Format,
     Layer,
@@ -41,13 +41,13 @@ def open_tiff(layer: Layer) -> Raster:
     description = bytes(first.get(_DESCRIPTION, b""))
     mapped = _GDAL_TAGS & {*first} or any(role & _MASK for role in roles)
     if not mapped and (several or description.startswith(b"ImageJ") or b"OME>" in description):
-        return stacks.open_stack(layer)
+        return tiff_pages.open_pages(layer)
     if mapped or shape[0] * shape[1] > _LARGE or gdal.has_sidecar(layer.path):
         return gdal.GdalRaster(layer, "GeoTIFF", "GTiff")
     if _is_picture(first):
         return picture.open_picture(layer)
     if description.startswith(b'{"shape"'):
-        return stacks.open_stack(layer)
+        return tiff_pages.open_pages(layer)
     return gdal.GdalRaster(layer, "TIFF", "GTiff")
 
 
@@ -86,7 +86,7 @@ def writer(path: Path, layout: Layout) -> Writer:
     if grid.ndim == 2 and layout.is_mask and not grid.spacing and not ome:
         return whole(picture.save, path, layout)
     library("tifffile", f"{path.name} (a TIFF stack)")
-    return whole(stacks.save, path, layout)
+    return whole(tiff_pages.save, path, layout)
 
 
 FORMAT = Format("TIFF", (".tif", ".tiff"), open_tiff, writer, gdal.sidecars)

@@ -18,7 +18,7 @@ _LETTERS = {"X": "x", "Y": "y", "Z": "z", "C": "c", "S": "c"}
 _RGB, _PALETTE = 2, 3  # TIFF's photometric interpretations
 
 
-def open_stack(layer: Layer) -> Raster:
+def open_pages(layer: Layer) -> Raster:
     tifffile = library("tifffile", f"{layer.path.name} (a TIFF stack)")
     with tifffile.TiffFile(layer.path) as file:
         shapes = {str(number): series.shape for number, series in enumerate(file.series)}
