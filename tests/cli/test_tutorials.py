@@ -36,9 +36,8 @@ def test_the_flood(pdseg):
     assert "km²" in run(pdseg, segment)
     mask, written = read_mask("flood.tif")
     assert (iou(mask == 1, truth) > 0.85, written) == (True, grid)
-    assert [each.kind for each in read_vectors(Path("flood.gpkg"), None).on(grid, "")] == [
-        "polygon"
-    ]
+    layer = read_vectors(Path("flood.gpkg"))
+    assert [kind for _, kind, _ in layer.figures(layer.places)] == ["polygon"]
     run(pdseg, predict)
     assert iou(read_mask("next.tif")[0] == 1, later) > 0.75
 
