@@ -11,7 +11,8 @@ Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _STEPS = 100  # Newton's method ends in a few steps; this bounds the bisection behind it
-_BLOCK = 2048  # so many terms are summed in the array's precision, and the blocks in float64
+BLOCK = 2048
+"""So many entries stay in the cache. They are summed in their precision, and blocks in float64."""
 
 
 def _compiled(function: _Function, fastmath: frozenset[str] = frozenset()) -> _Function:
@@ -37,16 +38,21 @@ def _newton(at: float, excess: float, slope: float, bracket: Array, reach: float
     return float(guess if inside else (bracket[0] + bracket[1]) / 2)
 
 
+@_compiled
+def _block(values: Array, start: int) -> Array:
+    """The entries from `start` on. An array that ends before it holds one block of a constant."""
+    return values[start:] if start < values.size else values
+
+
 @_summing
-def _shrunk_sum(y: Array, weights: Array | None, threshold: float) -> tuple[float, float]:
-    zero, one, level = y.dtype.type(0), y.dtype.type(1), y.dtype.type(threshold)
+def _shrunk_sum(y: Array, weights: Array, threshold: float) -> tuple[float, float]:
+    zero, level = y.dtype.type(0), y.dtype.type(threshold)
     total = slope = 0.0
-    for start in range(0, y.size, _BLOCK):
-        values = y[start : start + _BLOCK]
-        scales = values if weights is None else weights[start : start + _BLOCK]
+    for start in range(0, y.size, BLOCK):
+        values, scales = y[start : start + BLOCK], _block(weights, start)
         part = steep = zero
         for i in range(values.size):
-            scale = one if weights is None else scales[i]
+            scale = scales[i]
             left = abs(values[i]) - level * scale
             scale = scale if left > zero else zero
             part += scale * left
@@ -57,23 +63,25 @@ def _shrunk_sum(y: Array, weights: Array | None, threshold: float) -> tuple[floa
 
 
 @_compiled
-def shrink(y: Array, weights: Array | None, radius: float, threshold: float, out: Array) -> float:
-    """Project on Σ weights·|x| ≤ radius. Starts from `threshold` and returns the new one."""
-    precision, before = 2 * np.finfo(y.dtype).eps, 0.0
-    for _ in range(_STEPS):
-        total, slope = _shrunk_sum(y, weights, threshold)
-        if abs(total - radius) <= precision * total or (threshold == 0 and total <= radius):
-            break
-        guess = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
-        doubt = abs((guess - threshold) * (slope - before))  # the step is exact if nothing bends
-        threshold, before = guess, slope
-        if doubt <= precision * threshold * slope and slope > 0:
-            break
-    level = y.dtype.type(threshold)
-    for i in range(y.size):
-        reach = level if weights is None else level * weights[i]
-        out[i] = y[i] - min(max(y[i], -reach), reach)
-    return threshold
+def shrink(rows: Array, weights: Array, radius: float, thresholds: Array, out: Array) -> None:
+    """Project each row on Σ weights·|x| ≤ radius. Starts from `thresholds` and updates them."""
+    precision = 2 * np.finfo(rows.dtype).eps
+    for row in range(len(rows)):
+        y, scales, threshold, before = rows[row], weights[row % len(weights)], thresholds[row], 0.0
+        for _ in range(_STEPS):
+            total, slope = _shrunk_sum(y, scales, threshold)
+            if abs(total - radius) <= precision * total or (threshold == 0 and total <= radius):
+                break
+            guess = max(0.0, threshold + (total - radius) / slope) if slope > 0 else 0.0
+            doubt = abs((guess - threshold) * (slope - before))  # it is exact if nothing bends
+            threshold, before = guess, slope
+            if doubt <= precision * threshold * slope and slope > 0:
+                break
+        thresholds[row], level = threshold, y.dtype.type(threshold)
+        for start in range(0, y.size, BLOCK):
+            values, reach, x = y[start : start + BLOCK], _block(scales, start), out[row, start:]
+            for i in range(values.size):
+                x[i] = values[i] - min(max(values[i], -level * reach[i]), level * reach[i])
 
 
 @_summing
@@ -82,10 +90,9 @@ def _shifted_sum(
 ) -> tuple[float, float, float]:
     zero, level = y.dtype.type(0), y.dtype.type(shift)
     total = slope = size = 0.0
-    for start in range(0, y.size, _BLOCK):
-        block = slice(start, start + _BLOCK)
-        values, scales, low, high = y[block], weights[block], lower[block], upper[block]
-        result = out[block]
+    for start in range(0, y.size, BLOCK):
+        values, scales, result = y[start : start + BLOCK], _block(weights, start), out[start:]
+        low, high = _block(lower, start), _block(upper, start)
         part = steep = bulk = zero
         for i in range(values.size):
             moved = values[i] - level * scales[i]
@@ -102,102 +109,146 @@ def _shifted_sum(
 
 @_compiled
 def slab(
-    y: Array,
+    rows: Array,
     weights: Array,
     lower: Array,
     upper: Array,
     least: float,
     most: float,
-    shift: float,
+    shifts: Array,
     out: Array,
-) -> float:
-    """Project on bounds and least ≤ Σ weights·x ≤ most. Starts from `shift`; returns the new."""
-    precision = 2 * np.finfo(y.dtype).eps
-    total, slope, size = _shifted_sum(y, weights, lower, upper, 0.0, out)
-    target = min(max(total, least), most)
-    bracket = np.array([-np.inf, np.inf])
-    at = 0.0
-    for _ in range(_STEPS):
-        if abs(total - target) <= precision * size:
-            break
-        guess = _newton(at, total - target, slope, bracket, abs(total - target) / y.size)
-        if at == 0 and bracket[0] < shift < bracket[1]:
-            guess = shift
-        if abs(guess - at) <= precision * abs(at):
-            break
-        at = guess
-        total, slope, size = _shifted_sum(y, weights, lower, upper, at, out)
-    return at
+) -> None:
+    """Project each row on bounds and least ≤ Σ weights·x ≤ most. It uses and updates `shifts`."""
+    precision, bracket = 2 * np.finfo(rows.dtype).eps, np.empty(2)
+    for row in range(len(rows)):
+        y, scales, x = rows[row], weights[row % len(weights)], out[row]
+        low, high = lower[row % len(lower)], upper[row % len(upper)]
+        total, slope, size = _shifted_sum(y, scales, low, high, 0.0, x)
+        at, target, bracket[0], bracket[1] = 0.0, min(max(total, least), most), -np.inf, np.inf
+        for _ in range(_STEPS):
+            if abs(total - target) <= precision * size:
+                break
+            guess = _newton(at, total - target, slope, bracket, abs(total - target) / y.size)
+            if at == 0 and bracket[0] < shifts[row] < bracket[1]:
+                guess = shifts[row]
+            if abs(guess - at) <= precision * abs(at):
+                break
+            at = guess
+            total, slope, size = _shifted_sum(y, scales, low, high, at, x)
+        shifts[row] = at
 
 
 @_compiled
-def _clear_ends(values: Array, stride: int, length: int) -> None:
-    """Zero the last entry of each line of the flat `values`, where there is no difference."""
-    for start in range(stride * (length - 1), values.size, stride * length):
-        for i in range(start, start + stride):
-            values[i] = 0
+def _clear_ends(block: Array, start: int, stride: int, length: int) -> None:
+    """Zero the last entry of each line, where there is no difference. `block` lies at `start`."""
+    period = stride * length
+    for first in range(period - stride - start % period, block.size, period):
+        for i in range(max(first, 0), min(first + stride, block.size)):
+            block[i] = 0
 
 
 @_compiled
 def advance(layout: Array, x: Array, z: Array, s: Array, relaxation: float) -> None:
-    """s += relaxation · (A x − z), all flat.
+    """s += relaxation · (A x − z), each of shape (batch, part, pixel). x has one part.
 
     A row of `layout` has the stride, the length and the scale of one difference. Stride 0 stands
     for the identity.
     """
     rate = x.dtype.type(relaxation)
-    for part in range(len(layout)):
-        stride, scale = int(layout[part, 0]), x.dtype.type(layout[part, 2])
-        back = x.dtype.type(stride > 0)
-        ahead, state, target = x[stride:], s[part], z[part]
-        for i in range(ahead.size):
-            state[i] += rate * (scale * (ahead[i] - back * x[i]) - target[i])
-        if stride:
-            _clear_ends(state, stride, int(layout[part, 1]))
+    for item in range(len(x)):
+        for start in range(0, x.shape[2], BLOCK):
+            for part in range(len(layout)):
+                stride, scale = int(layout[part, 0]), x.dtype.type(layout[part, 2])
+                back, here = x.dtype.type(stride > 0), x[item, 0, start:]
+                ahead, target = here[stride : stride + BLOCK], z[item, part, start:]
+                state = s[item, part, start : start + BLOCK]
+                for i in range(ahead.size):
+                    state[i] += rate * (scale * (ahead[i] - back * here[i]) - target[i])
+                if stride:
+                    _clear_ends(state, start, stride, int(layout[part, 1]))
 
 
 @_compiled
 def pull(
-    layout: Array, x: Array, z: Array, s: Array, work: Array, weight: float, right: Array
+    layout: Array, x: Array, z: Array, s: Array, penalties: Array, weight: float, right: Array
 ) -> None:
-    """right += weight · Aᵀ(2z − s − A x), laid out as in `advance`."""
-    for part in range(len(layout)):
-        stride, scale = int(layout[part, 0]), x.dtype.type(layout[part, 2])
-        ahead, state, target = x[stride:], s[part], z[part]
-        force = x.dtype.type(weight) * scale
-        if not stride:
-            for i in range(x.size):
-                right[i] += force * ((target[i] - state[i]) + (target[i] - x[i]))
-            continue
-        for i in range(ahead.size):
-            work[i] = force * (target[i] + target[i] - state[i] - scale * (ahead[i] - x[i]))
-        _clear_ends(work, stride, int(layout[part, 1]))
-        right[:stride] -= work[:stride]
-        later, following = right[stride:], work[stride:]
-        for i in range(later.size):
-            later[i] += work[i] - following[i]
+    """right += penalty · weight · Aᵀ(2z − s − A x), laid out as in `advance`."""
+    work = np.empty(BLOCK, x.dtype)
+    for item in range(len(x)):
+        for start in range(0, x.shape[2], BLOCK):
+            here, out = x[item, 0, start:], right[item, 0, start:]
+            for part in range(len(layout)):
+                stride, scale = int(layout[part, 0]), x.dtype.type(layout[part, 2])
+                ahead, later = here[stride : stride + BLOCK], out[stride:]
+                state, target = s[item, part, start:], z[item, part, start:]
+                force = x.dtype.type(penalties[item] * weight) * scale
+                if not stride:
+                    for i in range(ahead.size):
+                        out[i] += force * ((target[i] - state[i]) + (target[i] - here[i]))
+                    continue
+                for i in range(ahead.size):
+                    change = scale * (ahead[i] - here[i])
+                    work[i] = force * (target[i] + target[i] - state[i] - change)
+                _clear_ends(work[: ahead.size], start, stride, int(layout[part, 1]))
+                for i in range(ahead.size):
+                    out[i] -= work[i]
+                for i in range(ahead.size):
+                    later[i] += work[i]
 
 
 @_summing
-def look(z: Array, s: Array, seen_z: Array, seen_u: Array) -> tuple[float, ...]:
-    """The squared changes in z, in u = s − z and in s, and ‖u‖². Updates what was seen."""
-    primal = dual = total = size = z.dtype.type(0)
-    for i in range(z.size):
-        u = s[i] - z[i]
-        moved, pushed = z[i] - seen_z[i], u - seen_u[i]
-        seen_z[i], seen_u[i] = z[i], u
-        primal += moved * moved
-        dual += pushed * pushed
-        total += (moved + pushed) * (moved + pushed)
-        size += u * u
-    return primal, dual, total, size
+def look(z: Array, s: Array, seen_z: Array, seen_u: Array, squares: Array) -> None:
+    """Each item's squared changes in z, in u = s − z and in s, and ‖u‖². Updates what was seen."""
+    for item in range(len(z)):
+        point, state = z[item].ravel(), s[item].ravel()
+        last_z, last_u = seen_z[item].ravel(), seen_u[item].ravel()
+        primal = dual = total = size = z.dtype.type(0)
+        for i in range(point.size):
+            u = state[i] - point[i]
+            moved, pushed = point[i] - last_z[i], u - last_u[i]
+            last_z[i], last_u[i] = point[i], u
+            primal += moved * moved
+            dual += pushed * pushed
+            total += (moved + pushed) * (moved + pushed)
+            size += u * u
+        squares[item, 0], squares[item, 1] = primal, dual
+        squares[item, 2], squares[item, 3] = total, size
 
 
 @_compiled
-def factor_tridiagonal(diagonals: Array, couplings: Array, pivots: Array) -> None:
-    """The reciprocal pivots of diagonals[u, j]·I + couplings[u, j]·DᵀD, as pivots[u, :, j]."""
+def rescale(z: Array, u: Array, ratios: Array, s: Array) -> None:
+    """Multiply each item of u by its ratio, and set s = z + u."""
+    for item in range(len(z)):
+        point, scaled, state = z[item].ravel(), u[item].ravel(), s[item].ravel()
+        ratio = z.dtype.type(ratios[item])
+        for i in range(point.size):
+            scaled[i] *= ratio
+            state[i] = point[i] + scaled[i]
+
+
+@_summing
+def travel(x: Array, y: Array, weights: Array | None, seen: Array, squares: Array) -> None:
+    """Each row's squared distances from x to `seen`, which is then updated, and to y."""
+    for item in range(len(x)):
+        point, start, last = x[item], y[item], seen[item]
+        shift = distance = x.dtype.type(0)
+        for i in range(point.size):
+            weight = x.dtype.type(1) if weights is None else weights[i]
+            moved, away = weight * (point[i] - last[i]), weight * (point[i] - start[i])
+            last[i] = point[i]
+            shift += moved * moved
+            distance += away * away
+        squares[item, 0], squares[item, 1] = shift, distance
+
+
+@_compiled
+def factor_tridiagonal(bands: Array, pivots: Array) -> Array:
+    """The reciprocal pivots of bands[0, u, j]·I + bands[1, u, j]·DᵀD, as pivots[u, :, j].
+
+    It returns bands[1] in their precision.
+    """
     for u in range(len(pivots)):
-        diagonal, coupling = diagonals[u], couplings[u]
+        diagonal, coupling = bands[0, u], bands[1, u]
         surplus = diagonal.copy()  # of each pivot over the coupling: kept apart, nothing cancels
         for i in range(pivots.shape[1] - 1):
             row = pivots[u, i]
@@ -206,6 +257,7 @@ def factor_tridiagonal(diagonals: Array, couplings: Array, pivots: Array) -> Non
                 surplus[j] = diagonal[j] + coupling[j] * surplus[j] * pivot
         for j in range(surplus.size):
             pivots[u, -1, j] = 1 / surplus[j]
+    return bands[1].astype(pivots.dtype)
 
 
 @_compiled

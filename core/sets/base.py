@@ -3,11 +3,13 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import MISSING, Field, dataclass, fields, is_dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,6 +27,9 @@ Pixels = Annotated[float, "pixels"]
 
 TOLERANCE = 1e-2
 MAX_ITERATIONS = 5000
+
+# So many pixels of a batch are solved together: on the CPU, about what its cache holds.
+_TOGETHER_ON_CPU, _TOGETHER = 2**16, 2**26
 
 
 @dataclass(frozen=True)
@@ -110,28 +115,33 @@ class ConstraintSet(ABC):
                 f"not {tolerance} and {max_iterations}"
             )
         working = batch.detach().to(torch.promote_types(batch.dtype, torch.float32))
-        points = torch.empty_like(batch, dtype=torch.result_type(batch, 1.0))
-        outcomes = []
+        warm = [None] * len(batch) if warm_start is None else warm_start
+        valid, outcomes = where_needed(valid, batch.device), []
         with torch.no_grad(), torch.autocast(batch.device.type, enabled=False):
-            for index, y in enumerate(working):
-                plan = self._plan(y, None if valid is None else valid[index].to(y.device))
-                filled = plan.grid.masked(y, 0.0).contiguous()
-                if not all(end.isfinite() for end in torch.aminmax(filled)):
-                    at = (~filled.isfinite()).nonzero()[0].tolist()
-                    raise InputError(
-                        f"{self}: the input holds {float(y[tuple(at)])} at {at}; "
-                        "if that pixel has no data, leave it out of valid"
-                    )
-                warm = None if warm_start is None else warm_start[index]
-                outcomes.append(plan.solve(filled, warm, tolerance, max_iterations))
-                points[index] = plan.grid.masked(outcomes[-1].point, y)
+            for span, mask in _groups(working, valid):
+                plan = self._plan(working, mask)
+                y = plan.grid.masked(working[span], 0.0).contiguous()
+                self._check_finite(y)
+                outcomes += plan.solve(y, warm[span], tolerance, max_iterations)
+            points = torch.stack([outcome.point for outcome in outcomes])
+            if valid is not None:
+                torch.where(valid, points, working, out=points)
+        residuals = np.array([outcome.residual for outcome in outcomes])
         return Solution(
-            points,
-            torch.tensor([outcome.iterations for outcome in outcomes]),
-            torch.tensor([float(outcome.residual) for outcome in outcomes]),
-            torch.tensor([outcome.residual <= tolerance for outcome in outcomes]),
+            points.to(torch.result_type(batch, 1.0)),
+            torch.from_numpy(np.array([outcome.iterations for outcome in outcomes])),
+            torch.from_numpy(residuals.astype(np.float32)),
+            torch.from_numpy(residuals <= tolerance),
             [outcome.warm_start for outcome in outcomes],
         )
+
+    def _check_finite(self, y: Tensor) -> None:
+        if not math.isfinite(y.sum()) and len(wrong := (~y.isfinite()).nonzero()):
+            at = wrong[0].tolist()
+            raise InputError(
+                f"{self}: the input holds {float(y[tuple(at)])} at {at[1:]}; "
+                "if that pixel has no data, leave it out of valid"
+            )
 
     def _check(self, batch: Tensor, valid: Tensor | None, warm: Sequence[object] | None) -> None:
         shape = tuple(batch.shape[1:])
@@ -145,19 +155,19 @@ class ConstraintSet(ABC):
         if warm is not None and len(warm) != len(batch):
             raise InputError(f"{self}: {len(warm)} warm starts for a batch of {len(batch)}")
 
-    def _plan(self, y: Tensor, valid: Tensor | None) -> Plan:
-        """Everything that does not depend on the values of `y`, kept from the last call."""
-        if valid is not None and valid.view(torch.uint8).min():
-            valid = None
+    def _plan(self, batch: Tensor, valid: Tensor | None) -> Plan:
+        """Everything that does not depend on the values in `batch`, kept from the last call."""
         plan: Plan | None = vars(self).get("_last_plan")
-        if plan is None or not plan.grid.fits(y, valid):
-            valid = None if valid is None else valid.clone()
-            grid = Grid(tuple(y.shape), valid, y.dtype, y.device, tuple(range(y.ndim)))
+        if plan is None or not plan.grid.fits(batch, valid):
+            shape, valid = tuple(batch.shape[1:]), None if valid is None else valid.clone()
+            grid = Grid(shape, valid, batch.dtype, batch.device, tuple(range(len(shape))))
             plan = vars(self)["_last_plan"] = Plan(partial(named_terms, self), grid)
         return plan
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_last_plan"}
+        return {
+            key: value for key, value in vars(self).items() if key not in ("_last_plan", "_kept")
+        }
 
     def of(self, operator: Operator | Callable[[Tensor], Tensor] | Tensor) -> "ConstraintSet":
         """The arrays x for which A x lies in this set. A function or a matrix is made `Linear`."""
@@ -195,6 +205,24 @@ def _brief(value: object) -> str:
     if isinstance(value, Tensor):
         return f"<{'×'.join(map(str, value.shape))} tensor>"
     return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def where_needed(valid: Tensor | None, device: torch.device) -> Tensor | None:
+    """The mask `valid` on `device`, or None if it leaves nothing out."""
+    return None if valid is None or valid.view(torch.uint8).min() else valid.to(device)
+
+
+def _groups(batch: Tensor, valid: Tensor | None) -> Iterator[tuple[slice, Tensor | None]]:
+    """The runs of arrays to solve together, each with the mask that they share."""
+    size, starts = len(batch), [0]
+    most = max(1, (_TOGETHER_ON_CPU if batch.is_cpu else _TOGETHER) * size // batch.numel())
+    if valid is not None and size > 1:
+        changes = (valid[1:] != valid[:-1]).flatten(1).view(torch.uint8).amax(1).tolist()
+        starts += [index + 1 for index, changed in enumerate(changes) if changed]
+    for start, stop in pairwise([*starts, size]):
+        mask = None if valid is None else where_needed(valid[start], batch.device)
+        for first in range(start, stop, most):
+            yield slice(first, min(first + most, stop)), mask
 
 
 class _NamedError(InputError):

@@ -1,17 +1,18 @@
 """One term's share of the ADMM iteration: its state, its steps and its penalty."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pdseg.core.sets.batches import column, dots
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.operators import Difference, Gradient, Identity
-from pdseg.core.sets.slab import tracking
-from pdseg.core.sets.terms import Term
+from pdseg.core.sets.terms import Term, tracking
 
 # A term's penalty ρ is measured in units of 1 / ‖A‖², so that spacing and scale do not matter.
 _FIRST_PENALTY = {"differences": 10.0, "component": 0.3, "x": 1.0}
@@ -20,47 +21,68 @@ _LEAST_PENALTY = {"idle": 1e-3, "component": 0.03, "x": 0.5}
 _MOST_PENALTY = 1e9
 
 
-def dot(a: Tensor, b: Tensor) -> float:
-    """The inner product of two arrays of one shape."""
-    return float(torch.dot(a.reshape(-1), b.reshape(-1)))
-
-
-@dataclass(frozen=True)
-class Movement:
-    """Squared distances gone since the last look, in the norm in which the iteration contracts."""
+class Movement(NamedTuple):
+    """The squared changes since the last look in z, in u = s − z and in s, and ‖u‖²."""
 
     primal: float
     dual: float
     total: float
-    idle: bool
+    size: float
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A term that constrains a weighted sum of the unknowns. `gram` is its operator's."""
+
+    term: Term
+    mix: list[float]
+    gram: list[float]
+
+    def block(self, grid: Grid, x: Tensor, right: Tensor, squares: Tensor) -> "Block":
+        known = isinstance(self.term.operator, Identity | Difference | Gradient)
+        return (CompiledBlock if known and x.is_cpu else Block)(self, grid, x, right, squares)
 
 
 class Block:
-    """The constraint A x = z with z in the term's set, in Douglas–Rachford form.
+    """The constraint A x = z with z in the term's set, in Douglas–Rachford form, for a batch.
 
-    `s` is the state, `z` its projection, and `penalty` · (s − z) the multiplier. `x` holds the
-    unknowns and `right` the right-hand side of their linear system: all blocks share the two.
+    `s` is the state, `z` its projection, and penalty · (s − z) the multiplier. `x` holds the
+    unknowns and `right` the right-hand side of their linear system, each of shape (unknown, batch,
+    *spatial): all blocks share the two. `look` writes each array's Movement to `squares`.
     """
 
     def __init__(
-        self, term: Term, mix: list[float], gram: list[float], x: Tensor, right: Tensor
+        self, placed: Placed, grid: Grid, x: Tensor, right: Tensor, squares: Tensor
     ) -> None:
-        self.term, self.project, self.x, self.right = term, tracking(term.project), x, right
-        self.mix = [(index, weight) for index, weight in enumerate(mix) if weight]
+        self.term, self.grid, self.x, self.right, self.squares = (
+            placed.term,
+            grid,
+            x,
+            right,
+            squares,
+        )
+        self.project, gram = tracking(self.term.project), placed.gram
+        self.mix = [(index, weight) for index, weight in enumerate(placed.mix) if weight]
         self.on_x = self.mix == [(0, 1)]
         self.s = self.image(x).clone(memory_format=torch.contiguous_format)
         self.unit = 1 / max(gram[0] + 4 * max(gram[1:]), 1e-30)
-        role = "differences" if any(gram[1:]) else "x" if self.on_x else "component"
-        self.penalty = self.unit * _FIRST_PENALTY[role]
+        self.role = "differences" if any(gram[1:]) else "x" if self.on_x else "component"
 
-    def start(self, s: Tensor | None = None, penalty: float | None = None) -> None:
-        """Begin at a saved state, or else at A x."""
-        if s is not None:
-            self.s.copy_(s)
+    def start(self, saved: Sequence[float | None]) -> None:
+        """Begin at `s`, with each array's saved penalty if it has one."""
         self.z = self.project(self.s).contiguous()
         self.seen_z, self.seen_u = self.z.clone(), self.s - self.z
-        idle = dot(self.seen_u, self.seen_u) == 0
-        self.penalty = penalty or self.penalty * (_IDLE_SHARE if idle else 1)
+        first = self.unit * _FIRST_PENALTY[self.role]
+        sizes = dots(self.seen_u, self.seen_u).tolist()
+        self._adopt(
+            [
+                penalty or first * (1 if size else _IDLE_SHARE)
+                for penalty, size in zip(saved, sizes, strict=True)
+            ]
+        )
+
+    def _adopt(self, penalties: list[float]) -> None:
+        self.penalties, self._column = penalties, None
 
     def mixed(self, x: Tensor) -> Tensor:
         """The combination of the unknowns `x` that the term constrains."""
@@ -72,13 +94,15 @@ class Block:
 
     def image(self, x: Tensor) -> Tensor:
         """A x."""
-        return self.term.operator.forward(self.mixed(x))
+        return self.term.operator.forward_each(self.mixed(x))
 
     def push(self, values: Tensor, right: Tensor) -> None:
         """Add penalty · Aᵀ values to `right`."""
-        force = self.term.operator.adjoint(values, right.shape[1:])
+        force = self.term.operator.adjoint_each(values, self.grid.shape)
+        if self._column is None:
+            self._column = column(self.penalties, force)
         for index, weight in self.mix:
-            right[index].add_(force, alpha=weight * self.penalty)
+            right[index].addcmul_(force, self._column, value=weight)
 
     def pull(self) -> None:
         """Draw A x towards the reflection 2z − s."""
@@ -89,75 +113,80 @@ class Block:
         self.s.add_(self.image(self.x) - self.z, alpha=relaxation)
         self.z = self.project(self.s)
 
-    def look(self) -> Movement:
-        """How far z and the multiplier have moved since the last look."""
-        primal, dual, total, size = (self.penalty * square for square in self._squares())
-        return Movement(primal, dual, total, size == 0)
-
-    def _squares(self) -> tuple[float, ...]:
+    def look(self) -> None:
+        """Measure how far z and the multiplier have moved since the last look."""
         u = self.s - self.z
         primal, dual = self.z - self.seen_z, u - self.seen_u
         self.seen_z, self.seen_u = self.z.clone(), u
-        return tuple(dot(each, each) for each in (primal, dual, primal + dual, u))
+        changes = primal, dual, primal + dual, u
+        self.squares.copy_(torch.stack([dots(each, each) for each in changes], 1))
 
-    def balance(self, moved: Movement) -> None:
-        """Move the penalty towards the one at which z and the multiplier travel equally far.
+    def balanced(self, penalty: float, moved: Movement) -> float:
+        """A penalty nearer to the one at which z and the multiplier travel equally far.
 
         Near it the two spiral about each other at any penalty, so the aim is a little low: else
         the penalty would wander upwards.
         """
         ratio = math.sqrt((moved.dual + 1e-300) / (moved.primal + 1e-300))
-        penalty = self.penalty * min(max((0.85 * ratio) ** 0.8, 1 / 4), 4)
-        role = "idle" if moved.idle else "x" if self.on_x else "component"
-        self.set_penalty(max(penalty, _LEAST_PENALTY[role] * self.unit))
+        penalty *= min(max((0.85 * ratio) ** 0.8, 1 / 4), 4)
+        role = "idle" if not moved.size else "x" if self.on_x else "component"
+        return max(penalty, _LEAST_PENALTY[role] * self.unit)
 
-    def set_penalty(self, penalty: float, forget: bool = False) -> None:
-        """Change the penalty just after `look`, keeping z and, unless `forget`, the multiplier."""
-        penalty = min(penalty, _MOST_PENALTY * self.unit)
-        if penalty != self.penalty or forget:
-            torch.add(self.z, self.seen_u.mul_(0 if forget else self.penalty / penalty), out=self.s)
-            self.penalty = penalty
+    def set_penalties(self, penalties: list[float], forget: bool = False) -> None:
+        """Change them just after `look`, keeping z and, unless `forget`, the multiplier."""
+        penalties = [min(penalty, _MOST_PENALTY * self.unit) for penalty in penalties]
+        if penalties != self.penalties or forget:
+            pairs = zip(self.penalties, penalties, strict=True)
+            self._rescale([0.0 if forget else old / new for old, new in pairs])
+            self._adopt(penalties)
+
+    def _rescale(self, ratios: list[float]) -> None:
+        torch.add(self.z, self.seen_u.mul_(column(ratios, self.s)), out=self.s)
 
 
 class CompiledBlock(Block):
     """The same steps for the identity and for differences on the CPU, each in one pass."""
 
-    @staticmethod
-    def suits(term: Term, grid: Grid) -> bool:
-        """Whether there are kernels for `term`."""
-        known = isinstance(term.operator, Identity | Difference | Gradient)
-        return known and grid.device.type == "cpu"
-
-    def start(self, s: Tensor | None = None, penalty: float | None = None) -> None:
+    def start(self, saved: Sequence[float | None]) -> None:
         from pdseg.core.sets import _kernels
 
-        super().start(s, penalty)
-        self.kernels, first, operator = _kernels, self.x[0], self.term.operator
+        super().start(saved)
+        self.kernels, shape, operator = _kernels, self.grid.shape, self.term.operator
         layout = [(0.0, 1.0, 1.0)]
         if isinstance(operator, Difference | Gradient):
-            steps = operator.steps(first.ndim)
-            layout = [(first.stride(axis), first.shape[axis], 1 / step) for axis, step in steps]
-        self.layout = np.array(layout)
-        self.rights = self._flat(self.right)
+            layout = [
+                (math.prod(shape[axis:][1:]), shape[axis], 1 / step)
+                for axis, step in operator.steps(len(shape))
+            ]
+        self.layout, self.flat = np.array(layout), (len(saved), -1, math.prod(shape))
         self.flat_s, self.flat_z = self._flat(self.s), self._flat(self.z)
-        self.flat_x = self._flat(self.mixed(self.x))[0]
-        self.scratch = np.empty_like(self.flat_x)
+        self.seen = self._flat(self.seen_z), self._flat(self.seen_u)
+        rights = self.right.numpy()
+        self.rights = [(weight, rights[index].reshape(self.flat)) for index, weight in self.mix]
+        self.flat_x, self.flat_squares = self._flat(self.mixed(self.x)), self.squares.numpy()
+
+    def _adopt(self, penalties: list[float]) -> None:
+        super()._adopt(penalties)
+        self.forces = np.array(penalties)
 
     def _flat(self, values: Tensor) -> Any:
-        return values.numpy().reshape(-1, math.prod(self.x.shape[1:]))
+        return values.numpy().reshape(self.flat)
 
     def pull(self) -> None:
-        arrays = self.flat_x, self.flat_z, self.flat_s, self.scratch
-        for index, weight in self.mix:
-            self.kernels.pull(self.layout, *arrays, weight * self.penalty, self.rights[index])
+        arrays = self.layout, self.flat_x, self.flat_z, self.flat_s, self.forces
+        for weight, right in self.rights:
+            self.kernels.pull(*arrays, weight, right)
 
     def advance(self, relaxation: float) -> None:
         if not self.on_x:
-            self.flat_x = self._flat(self.mixed(self.x))[0]
+            self.flat_x = self._flat(self.mixed(self.x))
         self.kernels.advance(self.layout, self.flat_x, self.flat_z, self.flat_s, relaxation)
-        self.z = self.project(self.s).contiguous()
-        self.flat_z = self.z.numpy().reshape(self.flat_s.shape)
+        if (z := self.project(self.s)) is not self.z:
+            self.z = z.contiguous()
+            self.flat_z = self._flat(self.z)
 
-    def _squares(self) -> tuple[float, ...]:
-        arrays = (self.z, self.s, self.seen_z, self.seen_u)
-        return self.kernels.look(*(each.numpy().reshape(-1) for each in arrays))
+    def look(self) -> None:
+        self.kernels.look(self.flat_z, self.flat_s, *self.seen, self.flat_squares)
+
+    def _rescale(self, ratios: list[float]) -> None:
+        self.kernels.rescale(self.flat_z, self.seen[1], np.array(ratios), self.flat_s)

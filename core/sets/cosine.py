@@ -8,28 +8,42 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_SHORT = 64  # up to this length, a matrix product is the faster way on the CPU too
+
 
 def dct(x: Tensor, axes: Sequence[int], *, inverse: bool = False, spoil: bool = False) -> Tensor:
     """The transform along `axes`, or its inverse: SciPy's on the CPU, and products elsewhere.
 
     With leave to `spoil` x, it may work in place.
     """
-    if not axes:
+    long = []
+    for axis in axes:
+        if (size := x.shape[axis]) > _SHORT and x.is_cpu:
+            long.append(axis)
+        else:
+            x = transformed(x, _basis(size, inverse, x.dtype, x.device), axis)
+    if not long:
         return x
-    if not x.is_cpu:
-        return dct_by_products(x, axes, inverse=inverse)
     from scipy import fft
 
     transform = fft.idctn if inverse else fft.dctn
-    return torch.from_numpy(transform(x.numpy(), axes=axes, norm="ortho", overwrite_x=spoil))
+    return torch.from_numpy(transform(x.numpy(), axes=long, norm="ortho", overwrite_x=spoil))
 
 
-def dct_by_products(x: Tensor, axes: Sequence[int], *, inverse: bool = False) -> Tensor:
-    """The transform as one matrix product an axis, on any device."""
-    for axis in axes:
-        basis = _basis(x.shape[axis], x.dtype, x.device)
-        x = (x.movedim(axis, -1) @ (basis if inverse else basis.T)).movedim(-1, axis)
-    return x.contiguous()
+def transformed(x: Tensor, matrix: Tensor, axis: int) -> Tensor:
+    """Each line of `x` along `axis`, which counts from 0, times a square `matrix`."""
+    if axis == x.ndim - 1:
+        return torch.matmul(x, matrix)
+    return torch.matmul(matrix.T, x.flatten(axis + 1)).view(x.shape)
+
+
+def quick_length(size: int, device: torch.device) -> int:
+    """The least length from `size` up that transforms quickly."""
+    if size <= _SHORT or device.type != "cpu":
+        return size
+    from scipy.fft import next_fast_len
+
+    return int(next_fast_len(size, real=True))
 
 
 def eigenvalues(size: int) -> np.ndarray:
@@ -37,8 +51,10 @@ def eigenvalues(size: int) -> np.ndarray:
     return np.asarray(4 * np.sin(np.arange(size) * math.pi / (2 * size)) ** 2)
 
 
-@lru_cache(maxsize=16)
-def _basis(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    index = torch.arange(size, dtype=torch.float64)
-    basis = torch.cos(math.pi / size * index[:, None] * (index + 0.5))
-    return torch.nn.functional.normalize(basis, dim=1).to(device, dtype)
+@lru_cache(maxsize=32)
+def _basis(size: int, inverse: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
+    index = np.arange(size)
+    basis = np.cos(math.pi / size * index[:, None] * (index + 0.5))
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    with torch.inference_mode(False):
+        return torch.from_numpy((basis if inverse else basis.T).copy()).to(device, dtype)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -27,9 +28,9 @@ class Grid:
         """Whether the array is a single group."""
         return len(self.axes) == len(self.shape)
 
-    def fits(self, y: Tensor, valid: Tensor | None) -> bool:
-        """Whether `y` with the mask `valid` is laid out like this."""
-        if (self.shape, self.dtype, self.device) != (y.shape, y.dtype, y.device):
+    def fits(self, batch: Tensor, valid: Tensor | None) -> bool:
+        """Whether the arrays of `batch`, each with the mask `valid`, are laid out like this."""
+        if (self.shape, self.dtype, self.device) != (batch.shape[1:], batch.dtype, batch.device):
             return False
         if self.valid is None or valid is None:
             return self.valid is valid
@@ -62,19 +63,31 @@ class Grid:
         return values if self.valid is None else torch.where(self.valid, values, fill)
 
     def total(self, values: Tensor) -> Tensor:
-        """The sum over each group, in a shape that broadcasts to the grid."""
-        return values.expand(self.shape).sum(self.axes, keepdim=True)
+        """The sum over each group, in a shape that broadcasts to the grid or to a batch of them."""
+        return self._spread(values).sum(self._spanned, keepdim=True)
 
     def rows(self, values: Tensor) -> Tensor:
-        """`values` as a matrix with one row a group."""
-        length = math.prod(self.shape[axis] for axis in self.axes)
-        return values.expand(self.shape).movedim(self.axes, self._last).reshape(-1, length)
+        """`values`, or a batch of them, as a matrix with one row a group."""
+        values = self._spread(values)
+        if self._spanned != self._last:
+            values = values.movedim(self._spanned, self._last)
+        return values.reshape(-1, math.prod(self.shape[axis] for axis in self.axes))
 
     def from_rows(self, rows: Tensor) -> Tensor:
-        """The inverse of `rows`."""
+        """The batch of which these are the `rows`."""
         order = [axis for axis in range(len(self.shape)) if axis not in self.axes] + [*self.axes]
-        return rows.reshape([self.shape[axis] for axis in order]).movedim(self._last, self.axes)
+        batch = rows.reshape(-1, *(self.shape[axis] for axis in order))
+        return batch if self._spanned == self._last else batch.movedim(self._last, self._spanned)
 
-    @property
+    def _spread(self, values: Tensor) -> Tensor:
+        ndim = len(self.shape)
+        full = values.shape[-ndim:] == self.shape
+        return values if full else values.expand(*values.shape[:-ndim], *self.shape)
+
+    @cached_property
+    def _spanned(self) -> tuple[int, ...]:
+        return tuple(axis - len(self.shape) for axis in self.axes)
+
+    @cached_property
     def _last(self) -> tuple[int, ...]:
         return tuple(range(-len(self.axes), 0))

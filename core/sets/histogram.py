@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
+from pdseg.core.sets.batches import kept
 from pdseg.core.sets.checks import store_tensor
 from pdseg.core.sets.simple import SimpleSet
 
@@ -36,6 +38,7 @@ class Histogram(SimpleSet):
                 raise InputError(f"{self}: {fault} at entry {int(wrong.nonzero()[0])}")
 
     def nearest(self, y: Tensor) -> Tensor:
-        rank = y.flatten().argsort(stable=True).argsort().view(y.shape)
-        share = rank * len(self.lower) // y.numel()
-        return y.clamp(self.lower.to(y)[share], self.upper.to(y)[share])
+        values, order = y.flatten().sort(stable=True)
+        share = torch.arange(len(values), device=y.device) * len(self.lower) // len(values)
+        lower, upper = (kept(self, end, y)[share] for end in (self.lower, self.upper))
+        return torch.empty_like(values).scatter_(0, order, values.clamp(lower, upper)).view(y.shape)

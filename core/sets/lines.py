@@ -1,6 +1,7 @@
 """Exact shortcuts for monotone sets and their sums, which the CPU solves line by line."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,7 +13,7 @@ from torch import Tensor
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.operators import Difference, Gradient, Identity
-from pdseg.core.sets.terms import Clip, Clipped, Condition, Projection, Split, Term
+from pdseg.core.sets.terms import ROUNDING, Clip, Clipped, Condition, Projection, Split, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,12 @@ class _Lines(Clipped):
         return (*others[:axis], column, *others[axis:])
 
     def _result(self, rows: Any) -> Tensor:
-        x = torch.empty(self.grid.shape, dtype=self.grid.dtype)
-        return x.copy_(self.grid.from_rows(torch.from_numpy(rows)))
+        x = self.grid.from_rows(torch.from_numpy(rows).flatten(0, 1))
+        return x.to(self.grid.dtype, memory_format=torch.contiguous_format).contiguous()
+
+    def _each(self, batch: Tensor) -> Any:
+        """The rows of each array."""
+        return self._rows(batch).reshape(len(batch), *self._limits[2].shape)
 
     @cached_property
     def _limits(self) -> tuple[Any, Any, Any]:
@@ -55,23 +60,27 @@ class Isotonic(_Lines):
     def check(self, names: tuple[str, ...]) -> None:
         if self.clip.lower.numel() == self.clip.upper.numel() == 1:
             return
-        x = self(torch.zeros(self.grid.shape, dtype=self.grid.dtype))
+        x = self(torch.zeros(1, *self.grid.shape, dtype=self.grid.dtype))[0]
         if (wrong := (x != self.clip(x)).nonzero()).numel():
             reason = "the bounds on the line through {pixel} leave it no way to be monotone"
             raise EmptySetError(names, reason, pixel=tuple(wrong[0].tolist()))
 
-    def __call__(self, y: Tensor) -> Tensor:
+    def tracking(self) -> Projection:
+        return self._pooled
+
+    def _pooled(self, y: Tensor) -> Tensor:
         from pdseg.core.sets._kernels import isotonic, plain_isotonic
 
         if self.clip.lower.ndim == self.clip.upper.ndim == 0 and self.grid.valid is None:
             (axis,), x = self.grid.axes, y.new_empty(y.shape)
-            shape = math.prod(y.shape[:axis]), y.shape[axis], -1
+            shape = math.prod(y.shape[: 1 + axis]), y.shape[1 + axis], -1
             lines, out = (each.contiguous().view(shape).numpy() for each in (y, x))
             plain_isotonic(lines, self.sign, float(self.clip.lower), float(self.clip.upper), out)
             return x
-        rows = self._rows(y * self.sign)
-        isotonic(rows, *self._rising_limits, rows)
-        return self._result(rows).mul_(self.sign)
+        batch = self._each(y * self.sign)
+        for rows in batch:
+            isotonic(rows, *self._rising_limits, rows)
+        return self._result(batch).mul_(self.sign)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,28 +110,40 @@ class RiseAndFall(_Lines):
             reason = "the bounds make the line through {pixel} rise and fall more than it may"
             raise EmptySetError(names, reason, pixel=self._pixel(row, column))
 
-    def holds(self, x: Tensor, slack: float) -> bool:
-        """Whether `x` lies in the set. That is far quicker to tell than its projection."""
+    def holds(self, x: Tensor) -> list[bool]:
+        """That is far quicker to tell than the projection."""
+        slacks = 4 * ROUNDING * x.abs().flatten(1).amax(1)
+        within = (self.clip(x) - x).abs_().flatten(1).amax(1) <= slacks
+        if not within.any():
+            return within.tolist()
+        return (within & (self._variations(x) <= self._budget + slacks.double())).tolist()
+
+    def _variations(self, x: Tensor) -> Tensor:
+        """The most that any line of each array has, with its two ends."""
         from pdseg.core.sets._kernels import least_variation
 
-        if (self.clip(x) - x).abs().max() > slack:
-            return False
-        rows = self._rows(x)
-        return least_variation(rows, rows, self._limits[2], self._ends)[0] <= self._budget + slack
+        if self.grid.valid is not None:
+            found = [least_variation(a, a, self._limits[2], self._ends)[0] for a in self._each(x)]
+            return torch.tensor(found, dtype=torch.float64)
+        axis, x = 1 + self.grid.axes[0], x.double()
+        ends = (x.select(axis, 0) - self._ends[0]).abs() + (
+            x.select(axis, -1) - self._ends[1]
+        ).abs()
+        return (x.diff(dim=axis).abs_().sum(axis) + ends).reshape(len(x), -1).amax(1)
 
     def tracking(self) -> Projection:
-        """The projection, in which each line's search starts where its last one ended."""
-        return partial(self._project, np.zeros(len(self._limits[2])))
+        """Each line's search starts where its last one ended."""
+        return partial(self._project, defaultdict(partial(np.zeros, len(self._limits[2]))))
 
-    def __call__(self, y: Tensor) -> Tensor:
-        return self.tracking()(y)
-
-    def _project(self, weights: Any, y: Tensor) -> Tensor:
+    def _project(self, weights: dict[int, Any], y: Tensor) -> Tensor:
         from pdseg.core.sets._kernels import limit_variation
 
-        rows = self._rows(y)
-        out = np.empty_like(rows)
-        limit_variation(rows, *self._limits, self._ends, self._budget, weights, out)
+        batch = self._each(y)
+        out = np.empty_like(batch)
+        for index, rows in enumerate(batch):
+            limit_variation(
+                rows, *self._limits, self._ends, self._budget, weights[index], out[index]
+            )
         return self._result(out)
 
 
@@ -162,7 +183,7 @@ class MonotoneSum:
         grid = replace(self.grid, axes=(axis,))
         return RiseAndFall(grid, Clip.on(grid), (ends[0], ends[1]), (ends[2], ends[3]))
 
-    def holds(self, x: Tensor, slack: float) -> bool:
+    def holds(self, x: Tensor) -> bool:
         """Whether `x` is such a sum: the least first part that the directions allow must fit."""
         from pdseg.core.sets._kernels import least_rising
 
@@ -177,7 +198,7 @@ class MonotoneSum:
             links.flatten(1).numpy(),
             np.array([floor.stride(axis) for axis in self.signs]),
         )
-        return bool((floor <= ceiling + slack).all())
+        return bool((floor <= ceiling + ROUNDING * x.abs().max()).all())
 
 
 def direction(term: Condition, grid: Grid) -> tuple[int, int] | None:

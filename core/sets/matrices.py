@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError
+from pdseg.core.sets.batches import kept
 from pdseg.core.sets.checks import check_whole, store_tensor
-from pdseg.core.sets.norms import Ball, L1Ball
+from pdseg.core.sets.norms import Ball
 from pdseg.core.sets.simple import SimpleSet
 
 
@@ -41,7 +42,9 @@ class NuclearBall(Ball, _Matrices):
 
     def nearest(self, y: Tensor) -> Tensor:
         left, values, right = torch.linalg.svd(y.double(), full_matrices=False)
-        return torch.mm(left * L1Ball(self.radius).project(values), right)
+        counts = torch.arange(1, len(values) + 1, device=y.device)
+        threshold = ((values.cumsum(0) - self.radius) / counts).max().clamp(min=0)
+        return torch.mm(left * (values - threshold).clamp(min=0), right)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,5 +69,6 @@ class Subspace(SimpleSet):
         return torch.as_tensor(rows[values > 1e-6 * values[0]])
 
     def nearest(self, y: Tensor) -> Tensor:
-        rows = self._orthonormal.to(y.device)
-        return (rows @ y.flatten().double() @ rows).view(y.shape)
+        flat = y.flatten().double()
+        rows = kept(self, self._orthonormal, flat)
+        return (rows @ flat @ rows).view(y.shape)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,7 +10,6 @@ from torch import Tensor
 from pdseg.core.sets.base import ConstraintSet
 from pdseg.core.sets.checks import check_interval, check_number
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.simple import SimpleSet
 from pdseg.core.sets.slab import Shrink
 from pdseg.core.sets.terms import Condition, Term
 
@@ -43,27 +43,29 @@ class L2Ball(Ball):
     exact = True
 
     def terms(self, grid: Grid) -> list[Condition]:
-        def scale(y: Tensor) -> Tensor:
-            norm = grid.total(grid.masked(y, 0.0).square()).sqrt()
-            return grid.masked(y * torch.where(norm > self.radius, self.radius / norm, 1), y)
-
-        return [Term((str(self),), scale)]
+        return [Term((str(self),), partial(_scaled, grid, 0, self.radius))]
 
 
 @dataclass(frozen=True, eq=False)
-class Annulus(SimpleSet):
+class Annulus(ConstraintSet):
     """lower ≤ ‖x‖ ≤ upper. Projection scales, and takes 0 to a constant."""
 
     lower: float = 0
     upper: float = math.inf
 
     convex = False
+    exact = True
 
     def __post_init__(self) -> None:
         check_interval(self, 0)
 
-    def nearest(self, y: Tensor) -> Tensor:
-        norm = float(torch.linalg.vector_norm(y))
-        if norm == 0:
-            return y + self.lower / math.sqrt(y.numel())
-        return y * (min(max(norm, self.lower), self.upper) / norm)
+    def terms(self, grid: Grid) -> list[Condition]:
+        return [Term((str(self),), partial(_scaled, grid, self.lower, self.upper), convex=False)]
+
+
+def _scaled(grid: Grid, lower: float, upper: float, y: Tensor) -> Tensor:
+    norm = grid.total(grid.masked(y, 0.0).square()).sqrt()
+    x = y * torch.where(norm > 0, norm.clamp(lower, upper) / norm, 1)
+    if lower:
+        x += (norm == 0) * (lower / grid.total(grid.masked(y.new_ones(()), 0.0)).sqrt())
+    return grid.masked(x, y)

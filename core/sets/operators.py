@@ -4,14 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pdseg.core.errors import InputError, unknown
+from pdseg.core.sets.batches import kept
 from pdseg.core.sets.checks import check_number, check_whole
-from pdseg.core.sets.cosine import dct
+from pdseg.core.sets.cosine import dct, transformed
 from pdseg.core.sets.grid import Grid
 
 _ENDS = "periodization"  # the one mode of PyWavelets whose transform is orthogonal
@@ -37,6 +39,14 @@ class Operator(ABC):
         with torch.inference_mode(False), torch.enable_grad():
             x = torch.zeros(shape, dtype=z.dtype, device=z.device, requires_grad=True)
             return torch.autograd.grad(self.forward(x), x, z.clone())[0]
+
+    def forward_each(self, batch: Tensor) -> Tensor:
+        """`forward` of each array."""
+        return torch.stack([self.forward(x) for x in batch])
+
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        """`adjoint` of each array."""
+        return torch.stack([self.adjoint(z, shape) for z in batch])
 
     def norm(self, grid: Grid) -> float:
         """A bound on ‖A‖: by default the power method's estimate, with a margin."""
@@ -65,23 +75,36 @@ class Operator(ABC):
         return replace(grid, shape=shape, valid=None, axes=axes)
 
 
+class _Batched(Operator):
+    """An operator that is written for a whole batch."""
+
+    @abstractmethod
+    def forward_each(self, batch: Tensor) -> Tensor: ...
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.forward_each(x[None])[0]
+
+    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
+        return self.adjoint_each(z[None], shape)[0]
+
+
 @dataclass(frozen=True)
-class Identity(Operator):
+class Identity(_Batched):
     """x itself."""
 
     isometry = True
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x
+    def forward_each(self, batch: Tensor) -> Tensor:
+        return batch
 
-    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
-        return z
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        return batch
 
     def output(self, grid: Grid) -> Grid:
         return grid
 
 
-class _Differences(Operator):
+class _Differences(_Batched):
     """Forward differences. Each has the shape of x, with a last entry of 0 that counts in nothing.
 
     Nor does a difference count if either of its pixels has no data.
@@ -93,16 +116,20 @@ class _Differences(Operator):
     def steps(self, ndim: int) -> list[tuple[int, float]]:
         """Each axis that is differenced, with the size of a pixel along it."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        steps = self.steps(x.ndim)
-        out = x.new_zeros(len(steps), *x.shape)
+    def forward_each(self, batch: Tensor) -> Tensor:
+        steps = self.steps(ndim := batch.ndim - 1)
+        out = batch.new_zeros(batch.shape[0], len(steps), *batch.shape[1:])
         for index, (axis, step) in enumerate(steps):
-            _head(out[index], axis).copy_(x.diff(dim=axis) / step)
+            axis = 1 + axis % ndim
+            change = batch.diff(dim=axis)
+            _head(out.select(1, index), axis).copy_(change if step == 1 else change / step)
         return out
 
-    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
-        out = z.new_zeros(tuple(shape))
-        for part, (axis, step) in zip(z.reshape(-1, *shape), self.steps(out.ndim), strict=True):
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        out = batch.new_zeros(len(batch), *shape)
+        parts = batch.reshape(len(batch), -1, *shape).unbind(1)
+        for part, (axis, step) in zip(parts, self.steps(len(shape)), strict=True):
+            axis = 1 + axis % len(shape)
             _tail(out, axis).add_(_head(part, axis), alpha=1 / step)
             _head(out, axis).sub_(_head(part, axis), alpha=1 / step)
         return out
@@ -166,8 +193,8 @@ class Difference(_Differences):
     def steps(self, ndim: int) -> list[tuple[int, float]]:
         return [(self.axis, _step(self.spacing, self.axis, ndim))]
 
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x)[0]
+    def forward_each(self, batch: Tensor) -> Tensor:
+        return super().forward_each(batch)[:, 0]
 
     def output(self, grid: Grid) -> Grid:
         return replace(grid, valid=super().output(grid).mask()[0])
@@ -189,20 +216,20 @@ class Gradient(_Differences):
 
 
 @dataclass(frozen=True)
-class DCT(Operator):
+class DCT(_Batched):
     """The orthonormal cosine transform along all axes."""
 
     isometry = True
 
-    def forward(self, x: Tensor) -> Tensor:
-        return dct(x, range(x.ndim))
+    def forward_each(self, batch: Tensor) -> Tensor:
+        return dct(batch, range(1, batch.ndim))
 
-    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
-        return dct(z, range(z.ndim), inverse=True)
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        return dct(batch, range(1, batch.ndim), inverse=True)
 
 
 @dataclass(frozen=True)
-class Fourier(Operator):
+class Fourier(_Batched):
     """The orthonormal Fourier transform along all axes, with real and imaginary parts stacked.
 
     A set composed with it constrains the moduli of the coefficients, in the order of `fftn`.
@@ -210,16 +237,18 @@ class Fourier(Operator):
 
     isometry = True
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.view_as_real(torch.fft.fftn(x, norm="ortho")).movedim(-1, 0).contiguous()
+    def forward_each(self, batch: Tensor) -> Tensor:
+        spectrum = torch.fft.fftn(batch, dim=tuple(range(1, batch.ndim)), norm="ortho")
+        return torch.view_as_real(spectrum).movedim(-1, 1).contiguous()
 
-    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
-        x: Tensor = torch.fft.ifftn(torch.complex(z[0], z[1]), norm="ortho").real.contiguous()
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        spectrum, axes = torch.complex(*batch.unbind(1)), tuple(range(-len(shape), 0))
+        x: Tensor = torch.fft.ifftn(spectrum, dim=axes, norm="ortho").real.contiguous()
         return x
 
 
 @dataclass(frozen=True)
-class Wavelet(Operator):
+class Wavelet(_Batched):
     """An orthogonal wavelet transform of PyWavelets, with periodic ends, as one array.
 
     Each side is first padded with zeros to a multiple of 2 ** `levels`.
@@ -239,30 +268,47 @@ class Wavelet(Operator):
         if self.name not in (known := [name for each in families for name in pywt.wavelist(each)]):
             raise unknown("orthogonal wavelet", self.name, known)
 
-    def forward(self, x: Tensor) -> Tensor:
-        import pywt
+    def forward_each(self, batch: Tensor) -> Tensor:
+        sizes = batch.shape[1:]
+        out = batch.new_zeros(len(batch), *(size + -size % 2**self.levels for size in sizes))
+        _corner(out, sizes).copy_(batch)
+        return self._transform(out, range(self.levels), inverse=False)
 
-        out = np.pad(x.cpu().numpy(), [(0, -size % 2**self.levels) for size in x.shape])
-        for block in self._blocks(out):
-            for axis in range(x.ndim):
-                block[...] = np.concatenate(pywt.dwt(block, self.name, _ENDS, axis), axis)
-        return torch.from_numpy(out).to(x.device)
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        out = self._transform(batch.clone(), range(self.levels)[::-1], inverse=True)
+        return _corner(out, shape).contiguous()
 
-    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
-        import pywt
+    def _transform(self, batch: Tensor, levels: range, inverse: bool) -> Tensor:
+        """In place. Each level takes a corner, which on a GPU is multiplied by its matrix."""
+        for level in levels:
+            x = corner = _corner(batch, [size >> level for size in batch.shape[1:]])
+            for axis in range(1, x.ndim):
+                if x.is_cpu:
+                    x = torch.from_numpy(_wavelet_level(x.numpy(), self.name, axis, inverse))
+                else:
+                    matrix = _wavelet_matrix(self.name, x.shape[axis], inverse, x.dtype, x.device)
+                    x = transformed(x, matrix, axis)
+            corner.copy_(x)
+        return batch
 
-        out = z.cpu().numpy().copy()
-        for block in reversed(self._blocks(out)):
-            for axis in range(z.ndim):
-                block[...] = pywt.idwt(*np.split(block, 2, axis), self.name, _ENDS, axis)
-        return torch.from_numpy(out[tuple(map(slice, shape))].copy()).to(z.device)
 
-    def _blocks(self, array: np.ndarray) -> list[np.ndarray]:
-        """The corner of `array` that each level transforms."""
-        return [
-            array[tuple(slice(size >> level) for size in array.shape)]
-            for level in range(self.levels)
-        ]
+def _corner(batch: Tensor, sizes: Sequence[int]) -> Tensor:
+    return batch[(slice(None), *map(slice, sizes))]
+
+
+def _wavelet_level(x: np.ndarray, name: str, axis: int, inverse: bool) -> np.ndarray:
+    import pywt
+
+    if inverse:
+        return np.asarray(pywt.idwt(*np.split(x, 2, axis), name, _ENDS, axis))
+    return np.concatenate(pywt.dwt(x, name, _ENDS, axis), axis)
+
+
+@lru_cache(maxsize=128)
+def _wavelet_matrix(
+    name: str, size: int, inverse: bool, dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    return torch.from_numpy(_wavelet_level(np.eye(size), name, 1, inverse)).to(device, dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,8 +319,13 @@ class Linear(Operator):
 
     def forward(self, x: Tensor) -> Tensor:
         if isinstance(self.function, Tensor):
-            return self.function.to(x) @ x.flatten()
+            return kept(self, self.function, x) @ x.flatten()
         return self.function(x.contiguous())
+
+    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
+        if isinstance(self.function, Tensor):
+            return (z.flatten() @ kept(self, self.function, z).reshape(z.numel(), -1)).view(*shape)
+        return super().adjoint(z, shape)
 
     def __str__(self) -> str:
         if isinstance(self.function, Tensor):
@@ -283,7 +334,7 @@ class Linear(Operator):
 
 
 @dataclass(frozen=True)
-class _Chain(Operator):
+class _Chain(_Batched):
     """`outer` after `inner`, which gives arrays of shape `between`."""
 
     outer: Operator
@@ -294,11 +345,11 @@ class _Chain(Operator):
     def diagonal(self) -> bool:
         return self.outer.isometry and self.inner.diagonal
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.outer.forward(self.inner.forward(x))
+    def forward_each(self, batch: Tensor) -> Tensor:
+        return self.outer.forward_each(self.inner.forward_each(batch))
 
-    def adjoint(self, z: Tensor, shape: Sequence[int]) -> Tensor:
-        return self.inner.adjoint(self.outer.adjoint(z, self.between.shape), shape)
+    def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
+        return self.inner.adjoint_each(self.outer.adjoint_each(batch, self.between.shape), shape)
 
     def gram(self, grid: Grid) -> list[float]:
         scale = self.outer.norm(self.between) ** 2

@@ -1,28 +1,28 @@
 """Decides how to project: directly where the conditions allow, and by ADMM otherwise."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pdseg.core.sets.admm import Iteration, Problem, WarmStart
-from pdseg.core.sets.blocks import dot
+from pdseg.core.sets.batches import dots
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.driver import LOOSE, SETTLED, Outcome, anneal, converge
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.lines import MonotoneSum, RiseAndFall
+from pdseg.core.sets.lines import MonotoneSum
 from pdseg.core.sets.operators import Identity
 from pdseg.core.sets.selection import Selection
 from pdseg.core.sets.simplify import simplify
-from pdseg.core.sets.slab import tracking
-from pdseg.core.sets.terms import Condition, Term
+from pdseg.core.sets.terms import ROUNDING, Condition, Term, Tracked, near
 
-_ROUNDING = 2 * torch.finfo(torch.float32).eps
+_STALE = 1.5  # times its own distance: a warm start this far from the input is worse than none
 
 
 class Plan:
@@ -42,65 +42,107 @@ class Plan:
     def _in_float64(self) -> "Plan":
         return Plan(self.describe, replace(self.grid, dtype=torch.float64))
 
-    def solve(self, y: Tensor, warm: WarmStart | None, tolerance: float, limit: int) -> Outcome:
-        """Project `y`, which is 0 where it has no data."""
+    def solve(
+        self, y: Tensor, warm: Sequence[WarmStart | None], tolerance: float, limit: int
+    ) -> list[Outcome]:
+        """Project each array of the batch `y`, which is 0 where it has no data."""
         if isinstance(self.direct, Term):
-            return Outcome(self.direct.project(y))
-        if (point := self._shortcut(y, hurried=warm is not None)) is not None:
-            return Outcome(point, warm_start=warm)
-        run = Iteration(self._problem, y, warm)
-        if not all(term.convex for term in self._problem.terms):
-            return self._search(run, tolerance, limit)
-        outcome = converge(run, tolerance, limit)
-        if not outcome.coarse:
-            return outcome
-        left = limit - outcome.iterations
-        fine = self._in_float64.solve(y.double(), outcome.warm_start, tolerance, left)
-        return replace(
-            fine, point=fine.point.to(y.dtype), iterations=outcome.iterations + fine.iterations
-        )
+            return [Outcome(point) for point in self.direct.project(y).unbind()]
+        found = self._shortcuts(y, hurried=[state is not None for state in warm])
+        outcomes = {index: Outcome(point, warm_start=warm[index]) for index, point in found.items()}
+        if left := [index for index in range(len(warm)) if index not in found]:
+            rest = self._iterate(_chosen(y, left), [warm[i] for i in left], tolerance, limit)
+            outcomes.update(zip(left, rest, strict=True))
+        return [outcomes[index] for index in range(len(warm))]
 
-    def _shortcut(self, y: Tensor, hurried: bool) -> Tensor | None:
-        """The projection, if that is `y` itself or the projection on one of the terms.
+    def _iterate(
+        self, y: Tensor, warm: Sequence[WarmStart | None], tolerance: float, limit: int
+    ) -> list[Outcome]:
+        if not all(each.term.convex for each in self._problem.placed):
+            return [
+                self._search(Iteration(self._problem, one, [state]), tolerance, limit)
+                for one, state in zip(y.split(1), warm, strict=True)
+            ]
+        outcomes = converge(Iteration(self._problem, y, self._recent(y, warm)), tolerance, limit)
+        if coarse := [index for index, outcome in enumerate(outcomes) if outcome.coarse]:
+            left = limit - max(outcomes[index].iterations for index in coarse)
+            states = [outcomes[index].warm_start for index in coarse]
+            finer = self._in_float64.solve(_chosen(y, coarse).double(), states, tolerance, left)
+            for index, fine in zip(coarse, finer, strict=True):
+                used = outcomes[index].iterations + fine.iterations
+                outcomes[index] = fine._replace(point=fine.point.to(y.dtype), iterations=used)
+        return outcomes
 
-        One term seldom mends several, so a `hurried` call does not try that.
+    def _recent(self, y: Tensor, warm: Sequence[WarmStart | None]) -> list[WarmStart | None]:
+        """`warm`, without those that the input has left behind.
+
+        A point of a convex set at D from y lies within √(D² − d²) of the projection, where d is
+        the distance to that. So it is a good start while D is near d, taken to be the last d.
         """
-        broken = [each for each in self.conditions if not self._holds(each, y)]
-        if not broken:
-            return y
-        if hurried and len(broken) > 1:
-            return None
-        for term in broken:
+        known = {
+            index: state
+            for index, state in enumerate(warm)
+            if state and "distance" in state and state["x"].shape[1:] == self.grid.shape
+        }
+        recent = list(warm)
+        if known:
+            points = torch.stack([state["x"][0].to(y) for state in known.values()])
+            steps = self.grid.masked(points.sub_(_chosen(y, list(known))), 0.0)
+            for index, square in zip(known, dots(steps, steps).tolist(), strict=True):
+                if square > (_STALE * known[index]["distance"]) ** 2:
+                    recent[index] = None
+        return recent
+
+    def _shortcuts(self, y: Tensor, hurried: list[bool]) -> dict[int, Tensor]:
+        """The projections that are the array itself, or its projection on one of the terms.
+
+        One term seldom mends several, so that is not tried for a `hurried` array.
+        """
+        held = [self._holds(each, y) for each in self.conditions]
+        broken = [each.count(False) for each in zip(*held, strict=True)]
+        found = {index: y[index] for index, count in enumerate(broken) if not count}
+        for term, holds in zip(self.conditions, held, strict=True):
             if not isinstance(term, Term) or not term.operator.isometry:
                 continue
             if self.grid.valid is not None and not _is_direct(term):
                 continue
-            wanted = tracking(term.project)(term.operator.forward(y))
-            x = term.operator.adjoint(wanted, y.shape)
-            reached = _near(term.operator.forward(x), wanted, 10 * _ROUNDING)
-            if reached and all(
-                self._holds(each, x) for each in self.conditions if each is not term
-            ):
-                return x
-        return None
+            tried = [
+                index
+                for index, count in enumerate(broken)
+                if not (holds[index] or index in found or (hurried[index] and count > 1))
+            ]
+            if not tried:
+                continue
+            x = wanted = term.project(term.operator.forward_each(_chosen(y, tried)))
+            good = np.ones(len(tried), bool)
+            if term.operator != Identity():
+                x = term.operator.adjoint_each(wanted, self.grid.shape)
+                good &= near(term.operator.forward_each(x), wanted, 10 * ROUNDING)
+            for other in self.conditions:
+                if other is not term and good.any():
+                    good &= self._holds(other, x)
+            found |= {tried[place]: x[place] for place in good.nonzero()[0].tolist()}
+        return found
 
-    def _holds(self, condition: Condition, x: Tensor) -> bool:
-        """Whether `x` is known to meet `condition`, up to rounding."""
+    def _holds(self, condition: Condition, x: Tensor) -> list[bool]:
+        """Whether each array is known to meet `condition`, up to rounding."""
         if isinstance(condition, Term):
-            image = condition.operator.forward(x)
-            if isinstance(condition.project, RiseAndFall):
-                return condition.project.holds(image, 4 * _ROUNDING * float(image.abs().max()))
-            return _near(tracking(condition.project)(image), image, _ROUNDING)
-        if x.is_cpu and (pair := MonotoneSum.of(condition, self.grid)):
-            return pair.holds(x, _ROUNDING * float(x.abs().max()))
-        return any(
-            all(
-                self._holds(each, x if part is chosen else torch.zeros_like(x))
-                for part in condition.parts
-                for each in part
+            image, project = condition.operator.forward_each(x), condition.project
+            return (
+                project.holds(image)
+                if isinstance(project, Tracked)
+                else near(project(image), image)
             )
-            for chosen in condition.parts
-        )
+        if x.is_cpu and (pair := MonotoneSum.of(condition, self.grid)):
+            return [pair.holds(each) for each in x]
+        zero, holds = torch.zeros_like(x), np.zeros(len(x), bool)
+        for chosen in condition.parts:
+            alone = np.ones_like(holds)
+            for part in condition.parts:
+                for each in part:
+                    alone &= alone.any() and self._holds(each, x if part is chosen else zero)
+            holds |= alone
+        return list(holds.tolist())
 
     def _search(self, run: Iteration, tolerance: float, limit: int) -> Outcome:
         """Find a near point of a non-convex set.
@@ -122,18 +164,18 @@ class Plan:
             used += found.iterations
             if not counted:
                 break
-            found = replace(found, residual=math.inf)
+            found = found._replace(residual=math.inf)
             if (budget := (limit - used) // 2) == 0:
                 break
             with suppress(EmptySetError):
-                best = self._with(support).solve(run.y, found.warm_start, tolerance, budget)
+                (best,) = self._with(support).solve(run.y, [found.warm_start], tolerance, budget)
                 used += best.iterations
                 if best.residual <= tolerance:
                     return Outcome(best.point, used, best.residual, found.warm_start)
-            stiffness = counted[0].penalty / counted[0].unit
+            stiffness = counted[0].penalties[0] / counted[0].unit
         if found.residual > tolerance and not run.warm:  # raises if even a convex hull is empty
-            self._with(_hull).solve(run.y, None, tolerance, limit)
-        return replace(found, iterations=used)
+            self._with(_hull).solve(run.y, [None], tolerance, limit)
+        return found._replace(iterations=used)
 
     def _with(self, change: Callable[[Term, int], Term]) -> "Plan":
         """The plan in which each term is changed. Terms are numbered as the blocks of ADMM are."""
@@ -160,9 +202,9 @@ def _hull(term: Term, _: int) -> Term:
     return replace(term, project=wider, convex=True)
 
 
-def _near(a: Tensor, b: Tensor, share: float) -> bool:
-    miss = a - b
-    return dot(miss, miss) <= share**2 * dot(b, b)
+def _chosen(batch: Tensor, indices: list[int]) -> Tensor:
+    """Indexing with a list would make the host wait for a GPU."""
+    return batch if len(indices) == batch.shape[0] else torch.stack([batch[i] for i in indices])
 
 
 def _is_direct(condition: Condition) -> bool:

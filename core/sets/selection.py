@@ -3,6 +3,7 @@
 import bisect
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import torch
@@ -11,15 +12,19 @@ from torch import Tensor
 from pdseg.core.sets.checks import EmptySetError
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.slab import Slab
-from pdseg.core.sets.terms import Clip, Clipped
+from pdseg.core.sets.terms import Clip, Clipped, Projection
 
 
 @dataclass(frozen=True, eq=False)
 class _Pool:
     """The pixels that may be moved to one value, and how many of them must be."""
 
-    barrier: Tensor  # 0 at those pixels and infinite at the others
-    needed: Tensor  # in each group
+    barrier: Tensor | None  # 0 at those pixels and infinite at the others, if there are any
+    needed: Tensor | None  # in each group, if they differ
+    most: int  # in any group
+
+    def barred(self, cost: Tensor) -> Tensor:
+        return cost if self.barrier is None else cost + self.barrier
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +57,11 @@ class Selection(Clipped):
             raise EmptySetError(names, reason, (self.most, needed))
 
     def restricted(self, y: Tensor) -> Clip:
-        """The bounds that keep the choice made for `y`: a convex part of the set."""
+        """The bounds that keep the choice for `y`, a batch of one: a convex part of the set."""
         lower, upper = self.clip.lower, self.clip.upper
-        for value, chosen in enumerate(self._choose(y, self.clip(y))):
+        for value, chosen in enumerate(self._choose(y, self.clip(y), exact=True)):
             if chosen is not None:
-                lower, upper = torch.where(chosen, value, lower), torch.where(chosen, value, upper)
+                lower, upper = (torch.where(chosen[0], value, end) for end in (lower, upper))
         return Clip(lower, upper)
 
     def hull(self) -> Slab:
@@ -66,44 +71,49 @@ class Selection(Clipped):
         ends = self.least if positive else -torch.inf, self.most if small else torch.inf
         return replace(Slab.on(self.grid, 1.0, *ends), clip=self.clip)
 
-    def __call__(self, y: Tensor) -> Tensor:
+    def tracking(self) -> Projection:
+        """On a GPU, a later call gives a pixel that both choices want to the ones."""
+        calls = count()
+        return lambda y: self._project(y, exact=not next(calls) or y.is_cpu)
+
+    def _project(self, y: Tensor, exact: bool) -> Tensor:
         x = self.clip(y)
-        zeros, ones = self._choose(y, x)
+        zeros, ones = self._choose(y, x, exact)
         if zeros is not None:
             x.mul_(_as_float(~zeros, x))
         if ones is not None:
             x.lerp_(x.new_ones(()), _as_float(ones, x))
         return x
 
-    def _choose(self, y: Tensor, clipped: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    def _choose(
+        self, y: Tensor, clipped: Tensor, exact: bool
+    ) -> tuple[Tensor | None, Tensor | None]:
         """Masks of the pixels that go to 0 and to 1, or None where none has to."""
-        low, high = torch.aminmax(y)
-        ordered = self._roomy and bool(low >= 0) and bool(high <= 1)
+        ordered = exact and self._roomy and _are_probabilities(y)
         to_zero, to_one = (y, -y) if ordered else self._costs(y, clipped)
         zeros = self._take(to_zero, self._zeros, early=False)
         ones = self._take(to_one, self._ones, early=True)
-        if zeros is None or ones is None or not _count(zeros & ones):
+        if zeros is None or ones is None or not exact or not _count(zeros & ones):
             return zeros, ones
-        if self.grid.whole:
-            return self._share(y, *self._costs(y, clipped))
         grid = self.grid
-        zeros, ones, valid = grid.rows(zeros), grid.rows(ones), grid.rows(grid.mask())
-        y, clipped, lower, upper = map(grid.rows, (y, clipped, self.clip.lower, self.clip.upper))
-        for row in (zeros & ones).any(1).nonzero()[:, 0]:
-            line = replace(grid, shape=tuple(y[row].shape), valid=valid[row], axes=(0,))
-            alone = replace(self, grid=line, clip=Clip(lower[row], upper[row]))
+        zeros, ones, y, clipped = map(grid.rows, (zeros, ones, y, clipped))
+        valid, lower, upper = map(grid.rows, (grid.mask(), self.clip.lower, self.clip.upper))
+        for row in (zeros & ones).any(1).nonzero()[:, 0].tolist():
+            group = row % len(valid)
+            line = replace(grid, shape=tuple(y[row].shape), valid=valid[group], axes=(0,))
+            alone = replace(self, grid=line, clip=Clip(lower[group], upper[group]))
             zeros[row], ones[row] = alone._share(y[row], *self._costs(y[row], clipped[row]))
         return grid.from_rows(zeros), grid.from_rows(ones)
 
     def _take(self, cost: Tensor, pool: _Pool, *, early: bool) -> Tensor | None:
         """A mask of the cheapest pixels of `pool` in each group."""
-        if (needed := int(pool.needed.max())) <= 0:
+        if pool.most <= 0:
             return None
-        cost = cost + pool.barrier
-        if self.grid.whole:
-            return _cheapest(cost, needed, early=early)
+        rows = self.grid.rows(pool.barred(cost))
+        if pool.needed is None:
+            return self.grid.from_rows(_cheapest(rows, pool.most, early=early))
         order = () if early else (1,)
-        rank = self.grid.rows(cost).flip(order).argsort(stable=True).argsort().flip(order)
+        rank = rows.flip(order).argsort(stable=True).argsort().flip(order)
         return self.grid.from_rows(rank) < pool.needed
 
     @staticmethod
@@ -119,11 +129,10 @@ class Selection(Clipped):
         1. As it rises, the dearest zero gets cheaper and the dearest one dearer. The best level is
         where the pixel at it stops gaining by changing sides.
         """
-        to_zero = (to_zero + self._zeros.barrier).flatten()
-        to_one = (to_one + self._ones.barrier).flatten()
-        zeros, ones = int(self._zeros.needed), int(self._ones.needed)
+        to_zero, to_one = self._zeros.barred(to_zero), self._ones.barred(to_one)
+        zeros, ones = self._zeros.most, self._ones.most
         contested = (to_zero.isfinite() & to_one.isfinite()).nonzero()[:, 0].flip(0)
-        contested = contested[y.flatten()[contested].argsort(stable=True)]
+        contested = contested[y[contested].argsort(stable=True)]
 
         def sides(split: int) -> tuple[Tensor, Tensor]:
             return (
@@ -133,15 +142,15 @@ class Selection(Clipped):
 
         def settled(split: int) -> bool:
             """Whether handing one more pixel to the zeros gains nothing."""
-            dearest_zero = _kth(sides(split)[0], zeros)
-            dearest_one = _kth(sides(split + 1)[1], ones)
+            dearest_zero = float(_kth(sides(split)[0], zeros))
+            dearest_one = float(_kth(sides(split + 1)[1], ones))
             pixel = contested[split]
             return dearest_zero - float(to_zero[pixel]) <= dearest_one - float(to_one[pixel])
 
         zero_side, one_side = sides(bisect.bisect_left(range(len(contested)), True, key=settled))
         return (
-            _cheapest(zero_side, zeros, early=False).view(y.shape),
-            _cheapest(one_side, ones, early=True).view(y.shape),
+            _cheapest(zero_side[None], zeros, early=False)[0],
+            _cheapest(one_side[None], ones, early=True)[0],
         )
 
     def _allows(self, value: float) -> Tensor:
@@ -149,8 +158,10 @@ class Selection(Clipped):
 
     def _pool(self, value: float, needed: int | Tensor) -> _Pool:
         allowed, fixed = self._allows(value), self.clip.lower == self.clip.upper
-        barrier = torch.where(allowed & ~fixed, 0.0, torch.inf).to(self.grid.dtype)
-        return _Pool(barrier, needed - self.grid.total(allowed & fixed))
+        free, needed = allowed & ~fixed, needed - self.grid.total(allowed & fixed)
+        barrier = None if free.all() else torch.where(free, 0.0, torch.inf).to(self.grid.dtype)
+        least, most = map(int, torch.aminmax(needed))
+        return _Pool(barrier, None if least == most else needed, most)
 
     @cached_property
     def _zeros(self) -> _Pool:
@@ -175,18 +186,31 @@ def _count(mask: Tensor) -> int:
     return int(np.count_nonzero(mask.numpy()) if mask.is_cpu else mask.count_nonzero())
 
 
-def _kth(cost: Tensor, k: int) -> float:
-    """The k-th smallest cost. On the CPU, NumPy's selection is ten times faster than torch's."""
+def _are_probabilities(y: Tensor) -> bool:
+    low, high = torch.aminmax(y)
+    return float(low) >= 0 and float(high) <= 1
+
+
+def _kth(cost: Tensor, k: int) -> Tensor:
+    """The k-th smallest of each row. On the CPU, NumPy's selection is ten times torch's speed."""
     if cost.is_cpu:
-        return float(np.partition(cost.numpy(), k - 1, axis=None)[k - 1])
-    return float(cost.flatten().sort().values[k - 1])
+        return torch.from_numpy(np.partition(cost.numpy(), k - 1)[..., k - 1 : k])
+    return cost.topk(k, largest=False, sorted=False).values.amax(-1, keepdim=True)
 
 
 def _cheapest(cost: Tensor, k: int, *, early: bool) -> Tensor:
-    """A mask of the k smallest costs. Ties go to early pixels, or to late ones."""
-    cost, limit = cost.contiguous(), _kth(cost, k)
-    chosen = torch.from_numpy(cost.numpy() <= limit) if cost.is_cpu else cost <= limit
-    if surplus := _count(chosen) - k:
-        ties = (cost.view(-1) == limit).nonzero()[:, 0]
-        chosen.view(-1)[ties[-surplus:] if early else ties[:surplus]] = False
-    return chosen
+    """A mask of the k smallest costs of each row. Ties go to early pixels, or to late ones."""
+    limit = _kth(cost, k)
+    if not cost.is_cpu:
+        below, tied = cost < limit, cost == limit
+        place = tied.cumsum(1)
+        place = place if early else place[:, -1:] + 1 - place
+        return below | (tied & (place <= k - below.sum(1, keepdim=True)))
+    costs, limits = cost.numpy(), limit.numpy()
+    chosen = costs <= limits
+    if np.count_nonzero(chosen) > k * len(chosen):
+        for row, mask in enumerate(chosen):
+            if surplus := np.count_nonzero(mask) - k:
+                ties = np.flatnonzero(costs[row] == limits[row])
+                mask[ties[-surplus:] if early else ties[:surplus]] = False
+    return torch.from_numpy(chosen)

@@ -1,7 +1,10 @@
 """The base class for a set that is defined by its projection alone."""
 
+import math
 from abc import abstractmethod
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, cycle
 
 import torch
 from torch import Tensor
@@ -9,7 +12,7 @@ from torch import Tensor
 from pdseg.core.errors import InputError
 from pdseg.core.sets.base import ConstraintSet
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.terms import Condition, Term
+from pdseg.core.sets.terms import Condition, Projection, Term, Tracked
 
 
 class SimpleSet(ConstraintSet):
@@ -45,23 +48,42 @@ class SimpleSet(ConstraintSet):
     def terms(self, grid: Grid) -> list[Condition]:
         self.check(tuple(grid.shape[axis] for axis in grid.axes))
         fills = self.spatial and grid.valid is not None
-        return [Term((str(self),), partial(self._each, grid), convex=self.convex, fills=fills)]
+        return [Term((str(self),), _Each(self, grid), convex=self.convex, fills=fills)]
 
-    def _each(self, grid: Grid, y: Tensor) -> Tensor:
+
+@dataclass(frozen=True, eq=False)
+class _Each(Tracked):
+    """Calls `nearest` on each group. On a GPU, only a sequence's first result is checked."""
+
+    owner: SimpleSet
+    grid: Grid
+
+    def tracking(self) -> Projection:
+        calls = count()
+        return lambda y: self._project(y, checked=not next(calls) or y.is_cpu)
+
+    def _project(self, y: Tensor, checked: bool) -> Tensor:
+        grid = self.grid
         rows = grid.rows(y).clone(memory_format=torch.contiguous_format)
-        if grid.valid is None or self.spatial:
+        if grid.valid is None or self.owner.spatial:
             for group in rows.view(-1, *(grid.shape[axis] for axis in grid.axes)):
                 group.copy_(self._nearest(group))
         else:
-            for row, valid in zip(rows, grid.rows(grid.valid), strict=True):
-                if valid.any():
-                    row[valid] = self._nearest(row[valid])
+            for row, seen in zip(rows, cycle(self._seen)):
+                if len(seen):
+                    row[seen] = self._nearest(row[seen])
+        if checked and not math.isfinite(rows.sum()) and len(wrong := rows[~rows.isfinite()]):
+            raise InputError(f"{self.owner}: nearest returned {float(wrong[0])}")
         return grid.from_rows(rows)
 
     def _nearest(self, y: Tensor) -> Tensor:
-        x = self.nearest(y)
-        if x.shape != y.shape:
-            raise InputError(f"{self}: nearest turned shape {tuple(y.shape)} into {tuple(x.shape)}")
-        if not x.isfinite().all():
-            raise InputError(f"{self}: nearest returned {float(x[~x.isfinite()][0])}")
+        if (x := self.owner.nearest(y)).shape != y.shape:
+            raise InputError(
+                f"{self.owner}: nearest turned shape {tuple(y.shape)} into {tuple(x.shape)}"
+            )
         return x.to(y.dtype)
+
+    @cached_property
+    def _seen(self) -> list[Tensor]:
+        """The places in each group that hold data."""
+        return [valid.nonzero()[:, 0] for valid in self.grid.rows(self.grid.mask())]

@@ -1,6 +1,6 @@
 """Applies a set of real arrays to the moduli of Fourier coefficients."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from torch import Tensor
 from pdseg.core.errors import InputError
 from pdseg.core.sets.grid import Grid
 from pdseg.core.sets.operators import Identity
-from pdseg.core.sets.terms import Clip, Clipped, Lengthwise, Term
+from pdseg.core.sets.terms import Clip, Clipped, Lengthwise, Projection, Term, Tracked, tracking
 
 
 def on_moduli(term: Term, grid: Grid) -> Term:
@@ -18,13 +18,23 @@ def on_moduli(term: Term, grid: Grid) -> Term:
     project = term.project
     if isinstance(project, Clipped):
         project = replace(project, clip=project.clip & Clip.on(grid, 0.0))
-    axes = tuple(range(len(grid.shape)))
+    holds_zero = not project(grid.tensor(0.0).expand(1, *grid.shape).contiguous()).any()
+    return replace(term, project=Lengthwise(_Paired(project)), convex=term.convex and holds_zero)
 
-    def symmetric(moduli: Tensor) -> Tensor:
-        """A real array's coefficients come in conjugate pairs: what one loses, both do."""
-        wanted = project(moduli).clamp(min=0)
-        mirrored = wanted.flip(axes).roll([1] * len(axes), axes)
-        return torch.where((wanted - moduli).abs() >= (mirrored - moduli).abs(), wanted, mirrored)
 
-    holds_zero = not project(grid.tensor(0.0).expand(grid.shape).contiguous()).any()
-    return replace(term, project=Lengthwise(symmetric), convex=term.convex and holds_zero)
+@dataclass(frozen=True, eq=False)
+class _Paired(Tracked):
+    """A real array's coefficients come in conjugate pairs: what one loses, both do."""
+
+    project: Projection
+
+    def tracking(self) -> Projection:
+        project = tracking(self.project)
+
+        def paired(moduli: Tensor) -> Tensor:
+            wanted, axes = project(moduli).clamp(min=0), tuple(range(1, moduli.ndim))
+            mirrored = wanted.flip(axes).roll([1] * len(axes), axes)
+            further = (wanted - moduli).abs() >= (mirrored - moduli).abs()
+            return torch.where(further, wanted, mirrored)
+
+        return paired

@@ -2,15 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pdseg.core.errors import InputError, unknown
 from pdseg.core.sets import ConstraintSet, ConvergenceWarning
 from pdseg.core.sets.admm import WarmStart
-from pdseg.core.sets.base import MAX_ITERATIONS, TOLERANCE
+from pdseg.core.sets.base import MAX_ITERATIONS, TOLERANCE, where_needed
 from pdseg.core.sets.checks import check_number, check_whole
 
 _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -83,6 +85,7 @@ class DistanceLoss(nn.Module):
                     f"DistanceLoss: {name} must be a list with one entry for each of the "
                     f"{shape[0]} samples"
                 )
+        sets = [_checked(each) for each in sets]
         if valid is not None and (
             valid.dtype != torch.bool or valid.shape != (shape[0], *shape[2:])
         ):
@@ -91,10 +94,8 @@ class DistanceLoss(nn.Module):
                 f"not {valid.dtype} of shape {tuple(valid.shape)}"
             )
         y = probabilities.to(torch.promote_types(probabilities.dtype, torch.float32))
-        if valid is not None:
-            valid = valid.to(y.device)
-            if not valid.view(torch.uint8).min():
-                y = torch.where(valid[:, None], y, 0.0)
+        if (valid := where_needed(valid, y.device)) is not None:
+            y = torch.where(valid[:, None], y, 0.0)
         low, high = (float(end) for end in torch.aminmax(y.detach()))
         if low < -_ROUNDING or high > 1 + _ROUNDING:
             raise InputError(
@@ -102,56 +103,59 @@ class DistanceLoss(nn.Module):
                 f"{high:.3g}: apply softmax or sigmoid to logits first"
             )
         keys = ids.tolist() if isinstance(ids, Tensor) else ids
-        losses = [
-            self._sample(
-                sample,
-                _checked(sets[index]),
-                None if valid is None else valid[index],
-                None if keys is None else keys[index],
-            )
-            for index, sample in enumerate(y)
-        ]
-        return _REDUCTIONS[self.reduction](torch.stack(losses))
+        losses = []
+        for channel in sorted({channel for each in sets for channel in each}):
+            priors = [each.get(channel) for each in sets]
+            if not 0 <= channel < shape[1]:
+                raise InputError(
+                    f"DistanceLoss: {next(filter(None, priors))} is for class {channel}, but the "
+                    f"input has classes 0 to {shape[1] - 1}"
+                )
+            output = y.select(1, channel)
+            names = None if keys is None else [f"{channel}/{key}" for key in keys]
+            nearest = self._nearest(output.detach(), priors, valid, names)
+            losses.append(F.mse_loss(output, nearest, reduction="none").flatten(1).sum(1))
+        first, *others = losses or [y[:, :0].flatten(1).sum(1)]  # zero, yet part of the graph
+        return _REDUCTIONS[self.reduction](sum(others, first) / 2)
 
-    def _sample(
+    def _nearest(
         self,
         y: Tensor,
-        sets: Mapping[int, ConstraintSet],
+        priors: list[ConstraintSet | None],
         valid: Tensor | None,
-        sample_id: str | int | None,
+        names: list[str] | None,
     ) -> Tensor:
-        loss = y[:0].sum()  # zero, yet part of the graph: a sample may have no sets
-        for channel, prior in sets.items():
-            if not 0 <= channel < len(y):
-                raise InputError(
-                    f"DistanceLoss: {prior} is for class {channel}, but the input has classes "
-                    f"0 to {len(y) - 1}"
-                )
-            key = f"{channel}/{sample_id}"
-            output = y[channel : channel + 1]
-            warm = None if sample_id is None else self._warm_starts.get(key)
-            cap = None if warm is None else self.warm_iterations
+        """Each array's projection on its set. Neighbours with one set are solved together."""
+        warm = [None] * len(priors) if names is None else [*map(self._warm_starts.get, names)]
+        caps = [None if state is None else self.warm_iterations for state in warm]
+        points = []
+        for _, run in groupby(range(len(priors)), lambda index: (id(priors[index]), caps[index])):
+            first, *others = run
+            span, prior, cap = slice(first, first + 1 + len(others)), priors[first], caps[first]
+            if prior is None:
+                points.append(y[span])
+                continue
             solution = prior.solve(
-                output,
-                None if valid is None else valid[None],
-                [warm],
+                y[span],
+                None if valid is None else valid[span],
+                warm[span],
                 tolerance=self.tolerance,
                 max_iterations=cap or MAX_ITERATIONS,
             )
-            if sample_id is not None and (state := solution.warm_start[0]) is not None:
-                self._warm_starts[key] = state
-            if not solution.converged:
-                self.unconverged += 1
-                if cap is None and not self._warned:
-                    self._warned = True
-                    warnings.warn(
-                        f"the projection on {prior} stopped short of its tolerance; "
-                        "DistanceLoss.unconverged counts such projections",
-                        ConvergenceWarning,
-                        stacklevel=2,
-                    )
-            loss = loss + 0.5 * (output - solution.points).square().sum()
-        return loss
+            points.append(solution.points)
+            if names is not None:
+                states = zip(names[span], solution.warm_start, strict=True)
+                self._warm_starts |= {name: state for name, state in states if state is not None}
+            self.unconverged += (short := solution.converged.tolist().count(False))
+            if short and cap is None and not self._warned:
+                self._warned = True
+                warnings.warn(
+                    f"the projection on {prior} stopped short of its tolerance; "
+                    "DistanceLoss.unconverged counts such projections",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+        return points[0] if len(points) == 1 else torch.cat(points)
 
     def get_extra_state(self) -> dict[str, Any]:
         return {"warm_starts": dict(self._warm_starts), "unconverged": self.unconverged}
