@@ -33,8 +33,8 @@ class Leapfrog(torch.autograd.Function):
             velocity, *block = grid.states(2 * layers + 2)
             states, actives = block[layers:], block[:layers]
         else:
-            velocity, state, active = grid.states(3)
-            states, actives = [state] * (layers + 1), [active] * layers
+            velocity, state = grid.states(2)  # one block, kept whole for the backward pass
+            states, actives = [state] * (layers + 1), [*grid.states(1)] * layers
         grid.write(first, out=states[0])
         velocity.zero_()
         with torch.autocast(first.device.type, enabled=False):
