@@ -3,7 +3,7 @@ defaults:
   - dataset: farmland
   - simulate: clicks
   - constraints: points_and_area
-  - features: multiscale
+  - features: auto
   - network: pixel
   - guess: null
   - objective: self_training
