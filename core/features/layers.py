@@ -153,10 +153,8 @@ class Layers(Features):
             * torch.exp(-orders[:, None].square() / 24)
             for orders, size in zip(self.orders, valid.shape[-2:], strict=True)
         )
-        waves = y[:, :, None] * x[:, None]
-        return waves.view(len(waves), *[1] * (valid.ndim - 2), *waves.shape[1:]).expand(
-            -1, *valid.shape
-        )
+        waves: Tensor = y[:, :, None] * x[:, None]
+        return waves if valid.ndim == 2 else waves[:, None].expand(-1, *valid.shape)
 
 
 COMPONENT = Layers

@@ -90,7 +90,7 @@ class MultiScale(Features):
 
     def _fit_base(self, image: Tensor, valid: Tensor) -> Tensor:
         """Fit all before the smoothing, and return the (dates × kept, *spatial) to smooth."""
-        values = pixels(image.float(), valid).unflatten(0, (self.dates, self.bands))
+        values = pixels(image.float(), valid).reshape(self.dates, self.bands, -1)
         intensity = values.sign().clamp_(max=0).mean((0, 2)) > -0.01
         share = self.LONE_KNEE if self.bands == 1 else self.KNEE
         self.knee = torch.where(intensity, share * values.abs().mean((0, 2)), 0)
@@ -125,7 +125,7 @@ class MultiScale(Features):
     def _covariance(self, x: Tensor, valid: Tensor) -> Tensor:
         """The bands' second moments over all dates, in float64."""
         dates = zeroed(x, valid).flatten(1).chunk(self.dates)
-        parts = (part.double() for date in dates for part in date.split(4096, 1))
+        parts = (part.double() for date in dates for part in torch.split(date, 4096, 1))
         total = sum((part @ part.T for part in parts), x.new_zeros((), dtype=torch.float64))
         return total / (self.dates * valid.sum()).clamp(min=1)
 

@@ -56,7 +56,7 @@ class OneHot(Features):
     def codes(self, image: Tensor, valid: Tensor) -> Tensor:
         """(date, code, *spatial)"""
         result = self.known.new_empty(self.dates, len(self.known), *valid.shape)
-        known = self.known.view(-1, *[1] * valid.ndim).split(self.counts)
+        known = torch.split(self.known.view(-1, *[1] * valid.ndim), self.counts)
         for date, layers in zip(result, self.by_date(image, self.categories), strict=True):
             for flags, layer, codes in zip(date.split(self.counts), layers, known, strict=True):
                 torch.eq(layer, codes, out=flags)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pdseg.core.imaging.smoothing import has_onednn
+from pdseg.core.affine import affine
 
 _PATCHES = "embeddings.patch_embeddings.projection"
 
@@ -71,8 +71,4 @@ class Transformer:
     def _linear(self, name: str, x: Tensor, biased: bool = True) -> Tensor:
         weight = self.weights[f"{name}.weight"].flatten(1)
         bias = self.weights[f"{name}.bias"] if biased else None
-        if not has_onednn(x):
-            return F.linear(x, weight, bias)
-        # On AMD's processors, oneDNN's 1 × 1 convolution is twice as fast as MKL's product.
-        row, kernel = x[None, None].permute(0, 3, 1, 2), weight[..., None, None]
-        return torch.mkldnn_convolution(row, kernel, bias, (0, 0), (1, 1), (1, 1), 1)[0, :, 0].T
+        return affine(x.T, weight, bias).T.contiguous()

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import torch
-from scipy import ndimage
 from torch import Tensor
 
 from pdseg.core import sets
@@ -45,6 +44,8 @@ class Boxes:
         return chance * weights.view(-1, *[1] * sample.valid.ndim)
 
     def _figures(self, sample: Sample, index: int, mask: Tensor) -> Tensor:
+        from scipy import ndimage
+
         assert self.figure is not None
         labels = torch.where(
             sample.labels == UNLABELLED, UNLABELLED, (sample.labels == index).long()

@@ -10,11 +10,10 @@ import torch
 from numpy.polynomial.chebyshev import chebpow
 from torch import Tensor
 
-from pdseg.core.imaging.smoothing import Spacing, stretches
+from pdseg.core.imaging.smoothing import Spacing, in_blocks, stretches
 
 RATE = 0.4  # over all axes. The limit of stability is 0.5
 ROUNDING = 1e-6
-BLOCK = 2**18  # values that flow together on a CPU, so that they stay in its cache
 
 
 def contrasts(guide: Tensor, valid: Tensor) -> Iterator[Tensor]:
@@ -63,9 +62,8 @@ class Diffusion:
         """(len(steps), channel, *spatial): `x` after each number of steps."""
         flat = x.flatten(1)
         results = flat.new_zeros(len(steps), *flat.shape)
-        size = max(1, BLOCK // flat.shape[1]) if x.is_cpu else len(x)
-        for start in range(0, len(x), size):
-            self._add(flat[start : start + size], steps, results[:, start : start + size].unbind())
+        for rows in in_blocks(x):
+            self._add(flat[rows], steps, results[:, rows].unbind())
         return results.view(len(steps), *x.shape)
 
     def _add(self, x: Tensor, steps: Sequence[int], results: Sequence[Tensor]) -> None:

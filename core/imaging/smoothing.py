@@ -15,6 +15,8 @@ from pdseg.core.imaging.missing import is_whole, zeroed
 
 Spacing = Sequence[float] | None
 
+BLOCK = 2**19  # values
+
 
 def reach(sigma: float) -> int:
     """How many pixels `gaussian` looks to each side."""
@@ -31,18 +33,23 @@ def gaussian(x: Tensor, sigma: float, valid: Tensor, spacing: Spacing = None) ->
     if sigma == 0:
         return x
     sigmas = [sigma / stretch for stretch in stretches(spacing, valid.ndim)]
-    if not is_whole(valid):
-        totals = _sums(valid[None].to(x.dtype), sigmas)  # 1 or more at a valid pixel
-        return _sums(zeroed(x, valid), sigmas).mul_(valid / totals.clamp_(min=1))
-    scale = x.new_ones(())
-    for length, each in zip(valid.shape, sigmas, strict=True):
-        scale = scale[..., None] * _line_scale(length, each, x.dtype)
-    return _sums(x, sigmas).mul_(scale)
+    if is_whole(valid):
+        scale = x.new_ones(())
+        for length, each in zip(valid.shape, sigmas, strict=True):
+            scale = scale[..., None] * _line_scale(length, each, x.dtype)
+    else:
+        mask = valid.to(x.dtype)
+        scale = mask / _sums(mask[None], sigmas).clamp_(min=1)  # a valid pixel gathers 1 or more
+    result = x.new_empty(x.shape)
+    for rows in in_blocks(x):
+        torch.mul(_sums(zeroed(x[rows], valid), sigmas), scale, out=result[rows])
+    return result
 
 
-def has_onednn(x: Tensor) -> bool:
-    """Whether oneDNN can convolve `x`. Not every build of PyTorch has it."""
-    return x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+def in_blocks(x: Tensor) -> list[slice]:
+    """As many channels at a time as stay in a CPU's cache, or all of them on a GPU."""
+    size = max(1, BLOCK // x[0].numel()) if x.is_cpu else len(x)
+    return [slice(start, start + size) for start in range(0, len(x), size)]
 
 
 @lru_cache(256)
@@ -57,7 +64,8 @@ def _sums(x: Tensor, sigmas: Sequence[float]) -> Tensor:
         [math.exp(-0.5 * (shift / sigma) ** 2) for shift in range(min(reach(sigma) + 1, length))]
         for sigma, length in zip(sigmas, x.shape[1:], strict=True)
     ]
-    if x.ndim > 2 and has_onednn(x):
+    onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    if onednn and x.ndim > 2 and x.is_cpu and x.dtype == torch.float32:
         return _convolved(x, weights)
     for axis, (_, *sides) in enumerate(weights, 1):
         source, x = x, x.clone()

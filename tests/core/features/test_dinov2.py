@@ -33,7 +33,6 @@ def test_it_is_the_principal_components_of_the_transformers_tokens(tmp_path):
     torch.testing.assert_close(x.abs(), expected.abs(), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("onednn", [True, False])
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
@@ -42,7 +41,7 @@ def test_it_is_the_principal_components_of_the_transformers_tokens(tmp_path):
         ("Dinov2ForImageClassification", {"patch_size": 7}),
     ],
 )
-def test_the_transformer_is_the_librarys(tmp_path, monkeypatch, kind, settings, onednn):
+def test_the_transformer_is_the_librarys(tmp_path, kind, settings):
     library = pytest.importorskip("transformers")
     sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3, "image_size": 56}
     model = getattr(library, kind)(library.Dinov2Config(**sizes, **settings)).requires_grad_(False)
@@ -50,8 +49,6 @@ def test_the_transformer_is_the_librarys(tmp_path, monkeypatch, kind, settings, 
     for weight in model.parameters():
         weight.normal_(0, 0.3, generator=generator)
     model.eval().save_pretrained(tmp_path)
-    if not onednn:
-        monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
     for image in (IMAGE / 255, IMAGE[..., :56] / 255):
         tokens = backbone.load(tmp_path, torch.device("cpu"))(image).flatten(0, 1)
         expected = model.base_model(image[None]).last_hidden_state[0, 1:]

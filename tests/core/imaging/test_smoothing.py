@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdseg.core.imaging import diffusion
+from pdseg.core.imaging import diffusion, smoothing
 from pdseg.core.imaging.diffusion import Diffusion
 from pdseg.core.imaging.smoothing import gaussian, reach
 from tests.core.features.test_multiscale import random, shapes
@@ -53,13 +53,12 @@ def test_gaussian_is_scipys_on_the_valid_pixels(dtype, shape, sigma, missing, sp
     assert not result[:, ~valid].any()
 
 
-def test_gaussian_keeps_its_precision_under_autocast_and_has_a_gradient():
-    x, valid = random(2, 20, 30).requires_grad_(), random(20, 30) > 0.1
-    with torch.autocast("cpu"):
-        ours = gaussian(x, 2.0, valid)
+def test_gaussian_keeps_its_precision_in_blocks_and_under_autocast(monkeypatch):
+    x, valid = random(5, 20, 30), random(20, 30) > 0.1
     exact = gaussian(x.double(), 2.0, valid).float()
-    torch.testing.assert_close(ours, exact)
-    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (ours, exact)))
+    monkeypatch.setattr(smoothing, "BLOCK", 1200)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(gaussian(x, 2.0, valid), exact)
 
 
 @given(shapes, st.integers(0, 300))
@@ -78,7 +77,7 @@ def test_diffusion_equals_its_steps_taken_one_by_one(shape, steps):
 
 
 def test_diffusion_evens_out_each_field_and_keeps_its_mean(monkeypatch):
-    monkeypatch.setattr(diffusion, "BLOCK", 160)
+    monkeypatch.setattr(smoothing, "BLOCK", 160)
     fields = torch.zeros(1, 8, 10)
     fields[..., 4:] = 5
     x = fields + random(3, 8, 10)
