@@ -1,7 +1,7 @@
 """Whether a scene holds values like those that a model learnt from."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,12 @@ def thinned(values: Array, among: NDArray[np.bool_], pixels: int) -> Array:
     return np.asarray(values[:, *lattice][:, among[lattice]])
 
 
-def ranges(samples: Iterable[Sample]) -> list[list[float]]:
-    """For each channel, the low and the high end of what is usual in any of the samples."""
-    seen = (thinned(each.image.numpy(), each.valid.numpy(), each.pixels) for each in samples)
-    if not (ends := [np.quantile(values, TAILS, 1) for values in seen if values.size]):
-        return []
-    return [[float(each.min()), float(each.max())] for each in np.transpose(ends)]
+def ranges(samples: Sequence[Sample]) -> list[list[float]]:
+    """For each channel, the low and the high end of its usual values."""
+    pixels = sum(int(each.valid.count_nonzero()) for each in samples)
+    seen = [thinned(each.image.numpy(), each.valid.numpy(), pixels) for each in samples]
+    values = np.concatenate(seen, 1)
+    return np.quantile(values, TAILS, 1).T.tolist() if values.size else []
 
 
 def difference(

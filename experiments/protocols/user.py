@@ -12,6 +12,7 @@ import torch
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.imaging import colours
+from pdseg.core.imaging.missing import is_whole, zeroed
 from pdseg.core.imaging.resizing import resized, scaled_down
 from pdseg.core.problem import UNLABELLED, Lazy, Sample, extent, some
 from pdseg.data_scripts.grid import Grid, Window, shape_of
@@ -94,7 +95,8 @@ class User:
             )
             labels.flat[lattice.cells(marks.pixels[held])] = marks.labels[held]
             if lattice.shape != image.grid.shape:
-                tree = _scaled(tree, int(inside.sum()) / max(int(inside[lattice.window].sum()), 1))
+                framed = np.count_nonzero(inside[lattice.window])
+                tree = _scaled(tree, np.count_nonzero(inside) / max(framed, 1))
                 values, valid, inside = _averaged(lattice, values, valid, inside, config)
                 places = lattice.places(0.5)
                 boxes = {k: [*map(lattice.box, each)] for k, each in marks.boxes.items()}
@@ -162,13 +164,15 @@ def _averaged(
 ) -> tuple[Values, Mask, Mask]:
     """The same for the cells of a lattice."""
     picture = torch.from_numpy(values[:, *lattice.window])
+    held, wanted = (torch.from_numpy(mask[lattice.window]) for mask in (valid, inside))
     if config.features.get("mend"):  # a dropped line would be smeared, and then not be found
-        picture = colours.mended(picture) * torch.from_numpy(valid[lattice.window])
+        picture = zeroed(colours.mended(picture), held)
     share, part = (
-        resized(torch.from_numpy(mask[lattice.window]), lattice.shape).numpy()
-        for mask in (valid, inside)
+        torch.ones(lattice.shape) if is_whole(mask) else resized(mask, lattice.shape)
+        for mask in (held, wanted)
     )
-    return resized(picture, lattice.shape).numpy() / share.clip(1e-9), share > 0, part > 0
+    means = resized(picture, lattice.shape) / share.clamp(min=1e-9)
+    return means.numpy(), share.numpy() > 0, part.numpy() > 0
 
 
 def _scaled(tree: Mapping[str, Any], factor: float) -> dict[str, Any]:

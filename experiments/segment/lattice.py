@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from pdseg.core.problem import UNLABELLED
 from pdseg.data_scripts.grid import Grid, Window, shape_of
 from pdseg.data_scripts.layers import Values
 from pdseg.data_scripts.rasters.base import Mask
+from pdseg.experiments.segment import threads
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.marks import Marks, Pixels
 from pdseg.experiments.segment.tiles import Tile, Tiling, widened
@@ -113,7 +115,6 @@ class Draw:
             for pixel in self._pixels[np.sort(chosen)].tolist()
         ]
 
-    @torch.no_grad()
     def __call__(self, model: Model) -> Tensor:
         if model.features.halo is None:
             raise InputError(
@@ -123,13 +124,12 @@ class Draw:
         state = (tensor.cpu().numpy().tobytes() for tensor in model.features.state_dict().values())
         key = hashlib.sha256(b"".join(state)).digest()  # the saved model loads as a new object
         if self._features is None or self._features[0] != key:
-            device = next(model.parameters()).device
-            features = torch.zeros(model.features.channels, len(self._pixels))
-            for tile, members, at in self._tiles(Tiling.of(self.image, model)):
-                if tile.valid.any():
-                    x = model.inputs(tile.values.to(device), tile.valid.to(device))[:, *tile.inner]
-                    features[:, torch.from_numpy(members)] = x[:, *torch.from_numpy(at)].cpu()
-            self._features = key, features.view(-1, *self.shape)
+            tiling = Tiling.of(self.image, model)
+            tasks = (partial(_features_at, model, *each) for each in self._tiles(tiling))
+            features = torch.zeros(len(self._pixels), model.features.channels)
+            for members, x in threads.results(tasks, tiling.at_once):
+                features[torch.from_numpy(members)] = x.T
+            self._features = key, features.T.view(-1, *self.shape)
         return self._features[1]
 
     def _tiles(self, tiling: Tiling) -> Iterator[tuple[Tile, Pixels, Pixels]]:
@@ -154,6 +154,16 @@ class Draw:
             for label in np.unique(marks.labels)
         ]
         return np.concatenate([marks.pixels[:0], *chosen])
+
+
+@torch.no_grad()
+def _features_at(model: Model, tile: Tile, members: Pixels, at: Pixels) -> tuple[Pixels, Tensor]:
+    """`members`, and the (channel, n) features at their (ndim, n) places in a tile."""
+    if not tile.valid.any():
+        return members, torch.zeros(model.features.channels, len(members))
+    device = next(model.parameters()).device
+    where = tuple(torch.from_numpy(at + [[side.start] for side in tile.inner]).to(device))
+    return members, model.features(tile.values.to(device), tile.valid.to(device), where).cpu()
 
 
 def frame(boxes: Sequence[Window], grid: Grid) -> Window:

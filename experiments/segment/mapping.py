@@ -22,6 +22,7 @@ from pdseg.data_scripts.outputs.figures import write_polygons
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments import likeness
 from pdseg.experiments.models import Description
+from pdseg.experiments.segment import threads
 from pdseg.experiments.segment.display import Display
 from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.lattice import frame
@@ -33,8 +34,8 @@ STRIP = 2**20  # probabilities that are worked on at once, so that they stay in 
 
 Boxes = Mapping[int, Sequence[Window]]
 """No class leaves its boxes."""
-Mapped = tuple[NDArray[np.uint8], NDArray[np.float32] | None]
-"""A tile's class indices and, if they are wanted, its probabilities."""
+Mapped = tuple[Window, NDArray[np.uint8], NDArray[np.float32] | None]
+"""A tile's place, its class indices and, if they are wanted, its probabilities."""
 
 
 @dataclass(frozen=True)
@@ -68,45 +69,41 @@ class Mapper:
             for tiling, outputs, limits in zip(tilings, targets, boxes, strict=True):
                 image, seen = tiling.image, list[NDArray[Any]]()
                 with _writer(outputs, image.grid, areas) as write:
-                    for window, mapped in self._tiles(tiling, limits, outputs, seen):
-                        write(window, mapped)
+                    for mapped in self._tiles(tiling, limits, outputs, seen):
+                        write(mapped)
                         advance()
                 image.stack.close()
                 values = np.concatenate(seen, 1)
-                if how := likeness.difference(
-                    values, about.ranges, about.bands, about.categories
-                ):
+                if how := likeness.difference(values, about.ranges, about.bands, about.categories):
                     unlike.append((image.stack.name, how))
         return Maps(areas, _cautions(unlike))
 
     def _tiles(
         self, tiling: Tiling, boxes: Boxes, outputs: Outputs, seen: list[NDArray[Any]]
-    ) -> Iterator[tuple[Window, Mapped]]:
+    ) -> Iterator[Mapped]:
         """Some of each tile's values are added to `seen`."""
         image, chances = tiling.image, bool(outputs.probabilities or outputs.sink)
         part = None
         if self.frames and isinstance(self.model.features, PictureFeatures):
             part = frame([box for each in boxes.values() for box in each], image.grid)
 
-        def task(tile: Tile) -> tuple[Window, Callable[..., Mapped]]:
+        def task(tile: Tile) -> Callable[..., Mapped]:
             values = tile.values.numpy()[:, *tile.inner]
             seen.append(likeness.thinned(values, tile.study_area, image.grid.size))
-            return tile.window, partial(_mapped, self.model, tile, boxes, part, chances)
+            return partial(_mapped, self.model, tile, boxes, part, chances)
 
         tasks = map(task, tiling.tiles())
         if self.engine is None:
-            yield from ((window, run()) for window, run in tasks)
+            yield from threads.results(tasks, tiling.at_once)
             return
-        for window, future in outcomes(self.engine, tasks):
+        for _, future in outcomes(self.engine, enumerate(tasks)):
             if (error := future.exception()) is not None:
                 raise PdsegError(f"a tile of {image.stack.name} failed: {error}") from error
-            yield window, future.result()
+            yield future.result()
 
 
 @contextmanager
-def _writer(
-    outputs: Outputs, grid: Grid, areas: Areas
-) -> Iterator[Callable[[Window, Mapped], None]]:
+def _writer(outputs: Outputs, grid: Grid, areas: Areas) -> Iterator[Callable[[Mapped], None]]:
     """What takes each tile to all the outputs, and counts it in `areas`."""
     whole = np.empty(grid.shape, np.uint8) if outputs.polygons else None
     with ExitStack() as files:
@@ -115,8 +112,8 @@ def _writer(
         if path := outputs.probabilities:
             chances = files.enter_context(probability_writer(path, grid, areas.names))
 
-        def write(window: Window, mapped: Mapped) -> None:
-            mask, probabilities = mapped
+        def write(mapped: Mapped) -> None:
+            window, mask, probabilities = mapped
             areas.add(mask, grid, window)
             mask = coded(mask, areas.codes)
             for each in masks:
@@ -145,9 +142,7 @@ def _mapped(
     if probabilities is not None:
         probabilities[0] = 1
     if tile.study_area.any():
-        device, seen = next(model.parameters()).device, part or (...,)
-        logits = model(tile.values[:, *seen].to(device), tile.valid[seen].to(device))
-        logits, place = (logits, part) if part else (logits[:, *tile.inner], tile.window)
+        logits, place = _logits(model, tile, part), part or tile.window
         rows = max(1, STRIP // logits[:, 0].numel())
         for strip in split(place, [rows, *(side.stop for side in place[1:])]):
             found = _boxed(logits[:, *within(strip, place)].softmax(0), boxes, strip)
@@ -159,7 +154,18 @@ def _mapped(
         np.copyto(mask, NODATA, where=~tile.study_area)
         if probabilities is not None:
             np.copyto(probabilities, np.nan, where=~tile.study_area)
-    return mask, probabilities
+    return tile.window, mask, probabilities
+
+
+def _logits(model: Model, tile: Tile, part: Window | None) -> Tensor:
+    device, seen = next(model.parameters()).device, part or ()
+    values, valid = tile.values[:, *seen].to(device), tile.valid[seen].to(device)
+    if model.halo is not None and model.halo == model.features.halo:  # the network needs no margin
+        return model.logits(model.features(values, valid, tile.inner)[None], shape_of(tile.window))[
+            0
+        ]
+    logits: Tensor = model(values, valid)
+    return logits if part else logits[:, *tile.inner]
 
 
 def _boxed(probabilities: Tensor, boxes: Boxes, window: Window) -> Tensor:

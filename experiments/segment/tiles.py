@@ -12,12 +12,14 @@ from pdseg.core.errors import InputError
 from pdseg.core.features.photo import PictureFeatures
 from pdseg.core.model import Model
 from pdseg.core.networks.memory import total_memory
+from pdseg.core.networks.pixel import PixelNet
 from pdseg.data_scripts.grid import Grid, Window, split, within
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.data_scripts.reading import size_text
 from pdseg.experiments.segment.images import Image
 
 BLOCK = 2**25  # values that are read at once: a striped file decodes whole rows for each read
+ROOM = 2**30  # bytes for the tiles that are worked on at once
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Tiling:
     image: Image
     side: int
     halo: int
+    at_once: int = 1
+    """How many tiles may be worked on side by side."""
 
     @classmethod
     def of(cls, image: Image, model: Model) -> "Tiling":
@@ -50,7 +54,10 @@ class Tiling:
         largest = [min(side + 2 * halo, length) for length in grid.shape]
         remedy = "cut the image into parts, or train the model on an image of this size"
         check_memory(f"{image.stack.name}: mapping", largest, _floats(model), remedy)
-        return cls(image, side, halo)
+        # Other networks' compiled loops have threads of their own, and a GPU has no use for any.
+        shared = isinstance(model.network, PixelNet) and next(model.parameters()).is_cpu
+        room = ROOM // (4 * _floats(model) * math.prod(largest)) if shared else 1
+        return cls(image, side, halo, int(room) if side < max(grid.shape) else 1)
 
     def __len__(self) -> int:
         return math.prod(math.ceil(length / self.side) for length in self.image.grid.shape)

@@ -1,7 +1,9 @@
 """Sampling and tiles, on scenes that count as large once the limits are lowered."""
 
 import re
+from functools import partial
 from pathlib import Path
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from pdseg.experiments.segment import mapping, recipe, tiles
 from pdseg.experiments.segment.images import open_images
 from pdseg.experiments.segment.lattice import Draw, Lattice
 from pdseg.experiments.segment.marks import Marks
+from pdseg.experiments.segment.threads import results
 from tests.cli.scenes import QUICK, bands, check_refused, disc, flood, iou, write_clicks
 from tests.cli.test_sweep_workers import cluster  # noqa: F401
 from tests.data_scripts.files import nifti
@@ -46,6 +49,15 @@ def corner(pdseg, monkeypatch):
     return truth
 
 
+@pytest.fixture(params=[1, 2])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    assert torch.get_num_threads() == request.param
+    torch.set_num_threads(before)
+
+
 def test_change_in_one_corner_is_found_and_tiles_equal_the_whole(pdseg, corner):
     outcome = pdseg(*SEGMENT, "--probabilities", "chances.tif")
     assert ("uniform sample" in outcome.out, "4/4" in outcome.err) == (True, True)
@@ -57,6 +69,15 @@ def test_change_in_one_corner_is_found_and_tiles_equal_the_whole(pdseg, corner):
     np.testing.assert_allclose(open_stack(["chances.tif"]).read()[0], whole, atol=1e-5)
     with pytest.importorskip("rasterio").open("out.tif") as file:
         assert (file.profile["tiled"], file.profile["compress"]) == (True, "deflate")
+
+
+def test_tiles_side_by_side_come_in_order_and_few_are_held(threads):
+    drawn = []
+    tasks = (drawn.append(n) or partial(lambda n: (n, get_ident()), n) for n in range(30))
+    for place, (n, thread) in enumerate(results(tasks, 4)):
+        assert (n, len(drawn) - place <= 5) == (place, True)
+        assert (thread == get_ident()) == (torch.get_num_threads() == 1)
+    assert place == 29
 
 
 def test_a_cluster_writes_the_same_mask(pdseg, corner, cluster):  # noqa: F811
@@ -75,7 +96,7 @@ def test_what_cannot_be_done_at_this_size_is_refused_by_name(pdseg, corner, monk
     assert not Path("run").exists()
 
 
-def test_an_interrupted_prediction_leaves_no_file(pdseg, corner, monkeypatch):
+def test_an_interrupted_prediction_leaves_no_file(pdseg, corner, monkeypatch, threads):
     assert pdseg(*SEGMENT, "--set", "steps=3").status == 0
     before, calls, mapped = sorted(Path().iterdir()), iter(range(2)), mapping._mapped
 
@@ -97,7 +118,9 @@ def test_an_interrupted_prediction_leaves_no_file(pdseg, corner, monkeypatch):
         (Tones(1, 1, spacing=(3, 1, 1)), (4, 9, 200)),
     ],
 )
-def test_a_sample_has_the_features_of_the_whole_and_all_the_clicks(tmp_path, features, shape):
+def test_a_sample_has_the_features_of_the_whole_and_all_the_clicks(
+    tmp_path, features, shape, threads
+):
     channels = features.bands * features.dates
     values = np.random.default_rng(0).random((channels, *shape), np.float32)
     values[0, ..., 3, 100:140] = np.nan
