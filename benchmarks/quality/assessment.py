@@ -1,7 +1,6 @@
 """How often the 95% interval of `pdseg assess` holds the true area, beside the normal interval.
 
 python -m benchmarks.quality.assessment [FOLDER]
-python -m benchmarks.quality.assessment --speed
 
 Labels are simulated from each scene's truth. FOLDER keeps the maps for the next time.
 """
@@ -9,8 +8,6 @@ Labels are simulated from each scene's truth. FOLDER keeps the maps for the next
 import os
 import sys
 import tempfile
-import time
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +19,7 @@ from benchmarks.runs import SCENES, setup_of
 from benchmarks.timing import print_header, print_row
 from pdseg.core.assessment import Assessment, allocate
 from pdseg.core.metrics import most_likely
-from pdseg.data_scripts.grid import Grid, shape_of
-from pdseg.data_scripts.masks import mask_writer
 from pdseg.data_scripts.scene import NODATA
-from pdseg.experiments.assess.sample import write_sample
-from pdseg.experiments.assess.strata import Strata
 
 REPEATS = 2000
 COUNTS = (100, 300)
@@ -126,27 +119,6 @@ def main(folder):
         report(f"indian_pines, {chosen.sum()} {name} crops", span, [r[chosen] for r in results])
 
 
-def speed(folder):
-    """Drawing 300 points from a simulated GeoTIFF of four classes."""
-    print_header("pixels", "seconds", "MB of arrays")
-    for side in (3162, 10_000):
-        path = folder / f"{side}.tif"
-        grid = Grid((side, side), "EPSG:32633", (10.0, 0.0, 5e5, 0.0, -10.0, 5e6))
-        with mask_writer(path, grid) as write:
-            for window in grid.tiles(1024):
-                rows, columns = np.indices(shape_of(window), sparse=True)
-                write(window, (rows // 70 + columns // 90) % 4)
-        tracemalloc.start()
-        started = time.perf_counter()
-        write_sample(path.with_suffix(".csv"), Strata(path), 300, 0)
-        seconds, peak = time.perf_counter() - started, tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print_row(f"{side}²", f"{seconds:.2f}", f"{peak / 1e6:.0f}")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        if sys.argv[1:] == ["--speed"]:
-            speed(Path(temporary))
-        else:
-            main(Path(sys.argv[1] if sys.argv[1:] else temporary))
+        main(Path(sys.argv[1] if sys.argv[1:] else temporary))

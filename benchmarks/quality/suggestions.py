@@ -6,7 +6,6 @@ The user is simulated: both kinds of click are labelled from the truth.
 """
 
 import sys
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -44,29 +43,27 @@ def with_clicks(setup, pixels):
 
 
 def gains(scene, seed):
-    """The first IoU, the two gains, and the suggestions' share of the time to train."""
+    """The first IoU and the two gains."""
 
     def fresh():
         return setup_of("hyperspectral", f"dataset={scene}", f"seed={seed}")
 
     setup = fresh()
-    sample, started = setup.job.problem[0], time.process_time()
+    sample = setup.job.problem[0]
     probabilities, before = trained(setup)
-    done = time.process_time()
     suggested = suggest(probabilities, sample, COUNT)[:CLICKS]
-    cost = (time.process_time() - done) / (done - started)
     free = (sample.study_area & (sample.labels == UNLABELLED)).nonzero()
     random = free[np.random.default_rng([seed, 1]).choice(len(free), CLICKS, replace=False)]
     after = [trained(with_clicks(fresh(), pixels))[1] for pixels in (suggested, random)]
-    return before, after[0] - before, after[1] - before, cost
+    return before, after[0] - before, after[1] - before
 
 
-def show(name, before, suggested, random, cost):
-    print_row(name, f"{before:.3f}", f"{suggested:+.3f}", f"{random:+.3f}", f"{cost:.1%}")
+def show(name, before, suggested, random):
+    print_row(name, f"{before:.3f}", f"{suggested:+.3f}", f"{random:+.3f}")
 
 
 def main(seeds):
-    print_header("", "IoU from 20 clicks", "10 suggested", "10 random", "time to suggest")
+    print_header("", "IoU from 20 clicks", "10 suggested", "10 random")
     results = []
     for scene in SCENES:
         results.append([gains(scene, seed) for seed in seeds])
