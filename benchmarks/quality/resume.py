@@ -25,7 +25,7 @@ WATCHED = ["checkpoint_seconds=0", "log_every=3", "device=cpu"]
 
 # Each command is a process of its own, forked from one that has done the imports.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["pdseg.cli.main", "pdseg.experiments.run", "torch._dynamo"])
+PROCESSES.set_forkserver_preload(["pdseg.cli.main", "pdseg.experiments.run"])
 
 
 def command(*arguments: str) -> None:

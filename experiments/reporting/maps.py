@@ -24,6 +24,7 @@ ENLARGED = 400  # pixels; a smaller picture shows each one as a square, so it mu
 STRETCHED_BY = 1 << 16  # about how many pixels the percentiles of a band are taken from
 
 Picture = NDArray[np.uint8]
+Cut = tuple[int | slice, ...]
 
 ERRORS = {
     "right": (235, 235, 235),
@@ -43,16 +44,8 @@ class Shown:
 
 def view(shown: Shown) -> dict[str, Any]:
     """What the page shows of one test."""
-    scene, mask = shown.case.scene, shown.mask
-    cuts: dict[str, tuple[int | slice, ...]] = {"": (slice(None),) * 2}
-    if mask.ndim == 3:
-        cuts, objects = {}, (mask != 0) & (mask != NODATA)
-        for axis, letter in enumerate("zyx"):  # the slice that holds the most objects
-            others = tuple({0, 1, 2} - {axis})
-            at = int(objects.sum(others).argmax())
-            cuts[f"{letter} = {at}"] = tuple(
-                at if each == axis else slice(None) for each in range(3)
-            )
+    scene = shown.case.scene
+    cuts = _slices(shown) if shown.mask.ndim == 3 else {"": (slice(None),) * 2}
     return {
         "name": scene.name,
         "planes": {title: _plane(shown, cut) for title, cut in cuts.items()},
@@ -61,7 +54,20 @@ def view(shown: Shown) -> dict[str, Any]:
     }
 
 
-def _plane(shown: Shown, cut: tuple[int | slice, ...]) -> dict[str, Any]:
+def _slices(shown: Shown) -> dict[str, Cut]:
+    """Along each axis of a volume, the slice that holds the most objects, by its title."""
+    mask, places = shown.mask, shown.case.scene.places
+    objects = (mask != 0) & (mask != NODATA) & shown.case.sample.study_area.numpy()
+    cuts = {}
+    for axis, letter in enumerate("zyx"):
+        at = int(objects.sum(tuple({0, 1, 2} - {axis})).argmax())
+        cut: Cut = tuple(at if each == axis else slice(None) for each in range(3))
+        place = f"= {at}" if places is None else f"≈ {np.median(places[cut][..., axis]):.0f}"
+        cuts[f"{letter} {place}"] = cut
+    return cuts
+
+
+def _plane(shown: Shown, cut: Cut) -> dict[str, Any]:
     """An image, or a slice of a volume. Its lengths are in pixels of the finer axis."""
     scene, sample = shown.case.scene, shown.case.sample
     axes = [axis for axis, part in enumerate(cut) if isinstance(part, slice)]

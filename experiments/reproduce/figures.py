@@ -47,7 +47,7 @@ def change_maps(study: Study) -> Figures:
             drawing.annotate(given, found.sample)
             for axes, method in zip(rest, methods, strict=True):
                 if each := runs.get(method):
-                    show(axes, each.maps[0].pictures["Errors"], _scored(str(method), each))
+                    show(axes, each.maps[0].pictures["Errors"], _scored(str(method), each, "\n"))
         drawing.error_legend(figure)
         yield "Each method's errors on the other scenes, which the paper does not use.", figure
 

@@ -50,7 +50,8 @@ def plan_study(
 ) -> Study:
     """It downloads the data sets that are not here yet, and writes nothing in `folder`."""
     name, overrides = f"reproduce_{section}", [*overrides, f"output_dir={folder}"]
-    configs = configs_of(grid := expand(name, overrides))
+    merged: dict[str, object] = {}
+    configs = configs_of(grid := expand(name, overrides), merged=merged)
     study = Study()
     datasets = list(dict.fromkeys(config.dataset["name"] for _, config in configs))
     for dataset in datasets:
@@ -62,7 +63,7 @@ def plan_study(
     if study.absent.keys() & STAND_INS.keys():
         chosen = (STAND_INS.get(each, each) if each in study.absent else each for each in datasets)
         grid = expand(name, [*overrides, f"dataset={','.join(dict.fromkeys(chosen))}"])
-        configs = configs_of(grid)
+        configs = configs_of(grid, merged=merged)
     for run in plan_of(name, configs).runs:
         values: dict[str, Value] = {"section": section, "dataset": run.config.dataset["name"]}
         if (rows := run.config.flat().get(MISSING_ROWS)) is not None:

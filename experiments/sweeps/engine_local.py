@@ -15,7 +15,6 @@ from typing import Any
 from pdseg.experiments.sweeps.engines import TURN, Share, Task, perform
 
 WORKER_MEMORY = 2 << 30  # bytes that the default number of workers allows for each
-PRELOADED = ["pdseg.experiments.sweeps.tasks", "torch._dynamo"]
 
 
 def preload() -> bool:
@@ -29,7 +28,7 @@ def preload() -> bool:
     from multiprocessing import forkserver, resource_tracker
 
     resource_tracker.ensure_running()  # first, because starting it unblocks signals
-    forkserver.set_forkserver_preload(PRELOADED)
+    forkserver.set_forkserver_preload(["pdseg.experiments.sweeps.preloaded"])
     environment = dict(os.environ)
     # Before Python 3.12.8 it would import from the working folder, and not from our path.
     os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))

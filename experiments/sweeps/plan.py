@@ -47,9 +47,14 @@ class Plan:
 Configs = list[tuple[dict[str, Value], RunConfig]]
 
 
-def configs_of(grid: Grid, folders: Sequence[Path] = (), trusted: Sequence[str] = ()) -> Configs:
-    """The swept values and the completed config of each combination."""
-    merged: dict[str, object] = {}
+def configs_of(
+    grid: Grid,
+    folders: Sequence[Path] = (),
+    trusted: Sequence[str] = (),
+    merged: dict[str, object] | None = None,
+) -> Configs:
+    """The swept values and the completed config of each combination. `merged` is `compose`'s."""
+    merged = {} if merged is None else merged
     configs = []
     for values, overrides in grid:
         with blaming(f"run {describe(values) or grid.experiment}"):

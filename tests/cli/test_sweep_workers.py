@@ -100,6 +100,21 @@ def test_ctrl_c_saves_the_running_runs(pdseg, monkeypatch):
     assert outcome_of(Path("out/seed-0")) == outcome_of(Path("whole/seed-0"))
 
 
+@pytest.mark.parametrize("forked", [True, False])
+def test_workers_use_threads_and_import_nothing_from_the_working_folder(tmp_path, forked):
+    (tmp_path / "yaml.py").write_text("raise SystemExit('imported')")
+    (temporary := tmp_path / ("too long for a socket" * 6)).mkdir()
+    subprocess.run(
+        [sys.executable, "-P", "-m", "pdseg", *SWEEP, "threads=2", "output_dir=out"],
+        cwd=tmp_path,
+        env=os.environ | ({} if forked else {"TMPDIR": str(temporary)}),
+        check=True,
+    )
+    assert [(row["status"], row["threads"]) for row in summary_of(tmp_path / "out")] == [
+        ("done", "2")
+    ]
+
+
 def test_cores_and_gpus_are_shared_out(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setattr("torch.get_num_threads", lambda: 8)

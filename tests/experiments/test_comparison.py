@@ -64,3 +64,23 @@ def test_text_stays_text(tmp_path):
     write_comparison(tmp_path, "<i>", runs, SWEEP_MARK)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert not any(tag in page for tag in ("<script>", "<b>", "<i>"))
+
+
+def test_runs_of_different_experiments_are_shown_by_the_keys_that_tell_them_apart(tmp_path):
+    runs = [
+        result(
+            {"experiment": name, "dataset": f"{name}s", "lr": lr}
+            | {f"key{n}": f"{name}{n}" for n in range(30)},
+            iou=lr,
+        )
+        for name in ("cow", "car")
+        for lr in (0.1, 0.2)
+    ]
+    assert comparison.table(runs)[:2] == [
+        ["experiment", "dataset", "lr", "runs", "IoU"],
+        ["cow", "cows", "0.1", "1", "0.100"],
+    ]
+    write_comparison(tmp_path, "title", runs, SWEEP_MARK)
+    assert {path.stem for path in tmp_path.glob("plots/*")} == {"experiment", "dataset", "lr"}
+    assert "summary.csv (30 more)" in (tmp_path / "report.html").read_text("utf-8")
+    assert "car29" in (tmp_path / "summary.csv").read_text("utf-8")
