@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from pdseg.core.assessment import Counts, Floats, allocate
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.annotations.classes import BACKGROUND, identity
-from pdseg.data_scripts.geometry.areas import pixel_sizes, usual_unit
+from pdseg.data_scripts.geometry.areas import pixel_sizes, tally, usual_unit
 from pdseg.data_scripts.geometry.study_area import StudyArea
 from pdseg.data_scripts.grid import Window, shape_of
 from pdseg.data_scripts.layers import Stack
@@ -71,11 +70,9 @@ class Strata:
         mapped, digest = np.full(len(asked), NODATA, np.uint8), hashlib.sha256()
         digest.update(str(self.grid.shape).encode())
         for window, tile in self._tiles():
-            digest.update(tile.tobytes())
-            pixels += (found := np.bincount(tile.ravel(), minlength=NODATA + 1))
-            areas = self._areas(window)
-            even = areas.min() == areas.max()
-            sizes += found * areas.max() if even else _sums(tile, areas)
+            digest.update(np.ascontiguousarray(tile))
+            found, size = tally(tile, self._areas(window))
+            pixels, sizes = pixels + found, sizes + size
             at = asked - [part.start for part in window]
             here = ((at >= 0) & (at < tile.shape)).all(1)
             mapped[here] = tile[*at[here].T]
@@ -129,10 +126,6 @@ class Strata:
         return np.broadcast_to(self._pixel, shape_of(window))
 
 
-def _sums(tile: NDArray[np.uint8], areas: Floats) -> Floats:
-    return np.bincount(tile.ravel(), areas.ravel(), NODATA + 1).astype(float)
-
-
 def _mask_in(folder: Path) -> Path:
     if not run_folder.is_finished(folder):
         raise UnreadableError(folder, "is no finished run; give a run folder or a mask file")
@@ -154,6 +147,8 @@ def _names_beside(mask: Path) -> dict[int, str]:
     path = mask.with_name(run_folder.RESULTS)
     if mask.name not in _RUN_MASKS or not path.is_file():
         return {}
+    import h5py
+
     with reading(path, "HDF5"), h5py.File(path) as file:
         names = map(str, file.attrs["class_names"])
         return dict(zip(file.attrs["codes"].tolist(), names, strict=True))

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.geometry.areas import pixel_sizes
 from pdseg.data_scripts.geometry.study_area import StudyArea
-from pdseg.data_scripts.grid import Grid, Window
+from pdseg.data_scripts.grid import Grid, Window, grouped, shape_of
 from pdseg.data_scripts.layers import Stack, Values, open_stack
 from pdseg.data_scripts.rasters import images_in
 from pdseg.data_scripts.rasters.base import Mask
@@ -38,6 +41,25 @@ class Image:
         values, valid = self.stack.read(window)
         return values, valid, valid if self.area is None else valid & self.area.read(window)
 
+    def inside(self, window: Window) -> Mask:
+        """The study area alone, which is quicker."""
+        if self.held is not None:
+            return self.held[2][window]
+        valid = self.stack.valid(window)
+        return valid if self.area is None else valid & self.area.read(window)
+
+    def sample(self, pixels: NDArray[np.int64]) -> tuple[Values, Mask, Mask]:
+        """As `read`, for (n, ndim) pixels."""
+        if self.held is not None:
+            values, valid, inside = self.held
+            return values[:, *pixels.T], valid[*pixels.T], inside[*pixels.T]
+        values, valid = self.stack.sample(pixels)
+        inside = valid.copy()
+        if self.area is not None:
+            for members, window, at in grouped(pixels, shape_of(next(self.stack.strips()))):
+                inside[members] &= self.area.read(window)[*at]
+        return values, valid, inside
+
     def carried(self) -> "Image":
         return replace(self, held=self.read())
 
@@ -45,7 +67,7 @@ class Image:
         """The size of the study area, in km², mL or µm³."""
         pixel_sizes(self.grid, unit, (slice(1),) * self.grid.ndim)  # refuses before reading
         return sum(
-            float(pixel_sizes(self.grid, unit, strip).sum(where=self.read(strip)[2]))
+            float(pixel_sizes(self.grid, unit, strip).sum(where=self.inside(strip)))
             for strip in self.stack.strips()
         )
 

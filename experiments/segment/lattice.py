@@ -14,7 +14,7 @@ from torch import Tensor
 from pdseg.core.errors import InputError
 from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED
-from pdseg.data_scripts.grid import Grid, Window, shape_of
+from pdseg.data_scripts.grid import Grid, Window, grouped, shape_of
 from pdseg.data_scripts.layers import Values
 from pdseg.data_scripts.rasters.base import Mask
 from pdseg.experiments.segment import threads
@@ -91,13 +91,7 @@ class Draw:
 
     def read(self) -> tuple[Values, Mask, Mask]:
         """As `Image.read`, for the sample."""
-        values = np.empty((self.image.stack.channels, len(self._pixels)), np.float32)
-        valid, inside = np.empty((2, len(self._pixels)), bool)
-        for tile, members, at in self._tiles(
-            Tiling(self.image, 256 if len(self.shape) == 2 else 128, 0)
-        ):
-            values[:, members] = tile.values.numpy()[:, *at]
-            valid[members], inside[members] = tile.valid.numpy()[*at], tile.study_area[*at]
+        values, valid, inside = self.image.sample(self._pixels)
         valid[self._used :] = inside[self._drawn :] = False
         return (
             values.reshape(-1, *self.shape),
@@ -134,17 +128,15 @@ class Draw:
 
     def _tiles(self, tiling: Tiling) -> Iterator[tuple[Tile, Pixels, Pixels]]:
         """Each tile that holds some of the pixels, their indices, and (ndim, n) places in it."""
-        shape, side = self.image.grid.shape, tiling.side
-        corners = np.ravel_multi_index(tuple(self._pixels.T // side * side), shape)
-        order = np.argsort(corners, kind="stable")
-        keys, starts = np.unique(corners[order], return_index=True)
-        members = dict(zip(keys.tolist(), np.split(order, starts[1:]), strict=True))
+        side = tiling.side
 
-        def key(window: Window) -> int:
-            return int(np.ravel_multi_index([part.start for part in window], shape))
+        def corner(window: Window) -> tuple[int, ...]:
+            return tuple(part.start // side for part in window)
 
-        for tile in tiling.tiles(lambda window: key(window) in members):
-            own = members[key(tile.window)]
+        groups = grouped(self._pixels, [side] * len(self.shape))
+        members = {corner(window): own for own, window, _ in groups}
+        for tile in tiling.tiles(lambda window: corner(window) in members):
+            own = members[corner(tile.window)]
             yield tile, own, self._pixels[own].T % side
 
     def _some(self, marks: Marks) -> Pixels:
@@ -189,7 +181,7 @@ def _occupied(image: Image, marks: Marks) -> Window:
     for axis, along in enumerate(used):
         along[marks.pixels[:, axis]] = True
     for strip in image.stack.strips():
-        inside = image.read(strip)[2]
+        inside = image.inside(strip)
         for axis, along in enumerate(used):
             along[strip[axis]] |= inside.any(tuple({*range(grid.ndim)} - {axis}))
     return tuple(slice(int(at[0]), int(at[-1]) + 1, 1) for at in map(np.flatnonzero, used))

@@ -120,6 +120,8 @@ def _filled(window: Window, label: int) -> tuple[Pixels, Pixels]:
 def _last_of_each(parts: Sequence[tuple[Pixels, Pixels]], grid: Grid) -> tuple[Pixels, Pixels]:
     if not parts:
         return np.empty((0, grid.ndim), np.int64), np.empty(0, np.int64)
+    if len(parts) == 1:  # each is in order, and has no pixel twice
+        return parts[0]
     pixels, labels = (np.concatenate(column)[::-1] for column in zip(*parts, strict=True))
     kept = np.unique(np.ravel_multi_index(tuple(pixels.T), grid.shape), return_index=True)[1]
     return pixels[kept], labels[kept]

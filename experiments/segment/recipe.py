@@ -28,7 +28,6 @@ MOST_WITH_SHAPE = 2**22  # pixels, where a prior rules out a sample
 MOST_IN_PHOTO = 2**26  # pixels; a larger picture is a mosaic or a slide
 MOST_DIFFUSED = 600_000  # pixels; beyond, the usual diffusions take too long
 SHORT_DIFFUSIONS = [8, 24]
-CHANGE_BANDS = range(3, 17)
 PHOTO_SIDE = 320  # what the photo recipe works at
 FOLDER_BATCH = 4
 
@@ -153,7 +152,7 @@ def _for_figure(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], 
 def _for_pixels(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], Tree]:
     """As `_for_figure`, for anything else."""
     marked, dates, bands = files.marked, kind.stack.dates, len(kind.stack.bands)
-    changes = ["constraints=none"]
+    changes, grid = ["constraints=none"], kind.stack.grid
     if marked.boxed - marked.clicked:
         changes += ["objective=boxed", "guess=boxes"]
     elif _every_class_is_clicked(marked.clicked, marked.boxed, tree):
@@ -166,11 +165,9 @@ def _for_pixels(kind: _Kind, files: Files, tree: Tree) -> tuple[str, list[str], 
     elif kind.layered:
         if kind.most_pixels or len(files) > 1:  # a place means nothing in another image
             changes += ["features.position=false", "shrink=1"]
-    elif dates == 2:
-        changes += ["features=changes"] * (bands in CHANGE_BANDS)
-    elif bands == 1:
+    elif dates == bands == 1:
         changes.append("features=tones")
-    elif kind.stack.grid.size > (MOST_DIFFUSED if kind.stack.grid.ndim == 2 else MOST_PIXELS):
+    elif dates == 1 and grid.size > (MOST_DIFFUSED if grid.ndim == 2 else MOST_PIXELS):
         changes.append(f"features.diffusions={SHORT_DIFFUSIONS}")
     return "aquifer" if kind.layered else "hyperspectral", changes, tree
 

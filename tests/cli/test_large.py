@@ -144,7 +144,10 @@ def test_a_sample_is_unbiased_by_stripes_clicks_and_a_small_study_area(tmp_path)
     np.save(tmp_path / "within.npy", inside)
     (image,) = open_images([str(tmp_path / "scene.npy")], within=str(tmp_path / "within.npy"))
     clicked = np.argwhere(stripes & inside)
-    values, _, studied = Draw(image, Marks(clicked, np.ones(len(clicked), int)), 4000, 0).read()
+    marks = Marks(clicked, np.ones(len(clicked), int))
+    read, carried = (Draw(each, marks, 4000, 0).read() for each in (image, image.carried()))
+    assert all(map(np.array_equal, read, carried))
+    values, _, studied = read
     assert studied.sum() > 2800
     assert values[0, studied].mean() == pytest.approx(stripes[inside].mean(), abs=0.015)
 
