@@ -14,6 +14,7 @@ import torch
 from skimage.feature import multiscale_basic_features
 
 from benchmarks.timing import Cost, Table, has_data, kernels, main, python, quickest
+from pdseg.cli import process
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.core.features.photo import Photo
@@ -161,5 +162,6 @@ def starting_labels():
 
 
 if __name__ == "__main__":
+    process.tune()  # features are computed by the commands, which do so
     cv2.setNumThreads(1)
     main(smoothing, feature_maps, pretrained, starting_labels)

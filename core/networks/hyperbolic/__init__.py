@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from pdseg.core.errors import InputError
+from pdseg.core.memory import fits
 from pdseg.core.networks.checks import check_counts, check_kernel
 from pdseg.core.networks.ends import Ends
 from pdseg.core.networks.hyperbolic.grid import Grid
 from pdseg.core.networks.hyperbolic.leapfrog import Leapfrog
-from pdseg.core.networks.memory import fits
 
 COMPILED_FROM = 2**14  # values in a state; smaller ones do not repay loading numba
 

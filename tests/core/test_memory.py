@@ -4,8 +4,8 @@ import psutil
 import pytest
 import torch
 
-from pdseg.core.networks import memory
-from pdseg.core.networks.memory import cgroup_limits, fits, total_memory
+from pdseg.core import memory
+from pdseg.core.memory import cgroup_limits, fits, total_memory
 
 
 @pytest.mark.parametrize(
