@@ -27,6 +27,8 @@ def box_windows(boxes: Sequence[Shape], stack: Stack) -> list[Window]:
         return InputError(f"{where}the box {numbers} {cause}")
 
     low, high = corners.swapaxes(0, 1)
+    if not (sound := ~np.isnan(corners).any(axis=(1, 2))).all():
+        raise refuse(int(sound.argmin()), "lacks a coordinate")
     if not (sound := (high > low).all(axis=1)).all():
         raise refuse(int(sound.argmin()), "is empty; the second corner must lie beyond the first")
     first = np.floor(low + _SLACK)

@@ -378,6 +378,15 @@ def test_yolos_class_0_is_an_object(tmp_path):
     assert found.boxes == {1: [np.s_[8:12, 20:30]]}
 
 
+def test_yolos_names_are_text_and_their_own_file_is_blamed(tmp_path):
+    labels = text(tmp_path / "a.txt", "0 0.5 0.5 0.2 0.2\n1 0.2 0.2 0.1 0.1")
+    text(tmp_path / "data.yaml", "names: [car, no]")
+    assert read_annotations(labels, blank(tmp_path)).classes == {1: "car", 2: "no"}
+    text(tmp_path / "data.yaml", "names:\n\t0: car")
+    with refused("data.yaml: not a whole"):
+        read_annotations(labels, blank(tmp_path))
+
+
 @pytest.mark.parametrize("counts", [[43, 5, 15, 2, 935], "[15?Mhl0"])
 def test_coco_run_lengths(tmp_path, counts):
     crowd = {"image_id": 1, "category_id": 1, "segmentation": {"size": [20, 50], "counts": counts}}
@@ -433,6 +442,7 @@ def test_a_typed_box(tmp_path):
     for box, cause in [
         ("3,4,3,6", "empty"),
         ("60,0,70,5", "outside"),
+        ("nan,0,7,5", "lacks a coordinate"),
         ("1,2,3", "not X0,Y0,X1,Y1"),
     ]:
         with refused(cause):

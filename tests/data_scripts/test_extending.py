@@ -1,4 +1,4 @@
-"""A new format is one file, and a job loads only the libraries of the formats that it meets."""
+"""A new format or source is one file, and a job loads only the libraries that it needs."""
 
 import subprocess
 import sys
@@ -9,6 +9,8 @@ import pytest
 from pdseg.data_scripts import annotations, rasters
 from pdseg.data_scripts.layers import open_stack
 from pdseg.data_scripts.masks import read_mask, write_mask
+from pdseg.experiments import sources
+from pdseg.experiments.loading import load_source
 from tests.data_scripts.files import refused, text
 
 RASTER = """
@@ -34,6 +36,16 @@ def read(document):
     return [Sheet(lambda stack: [Points(positions, [None] * len(wheres), wheres)])]
 
 FORMAT = Format("clicks", (".clicks",), read)
+"""
+
+SOURCE = """
+from pdseg.data_scripts.datasets.basin import simulate
+from pdseg.experiments.sources import Source
+
+def another(seed: int = 0) -> Source:
+    return Source(simulate(seed), f"Basin {seed}", simulated=True)
+
+COMPONENT = another
 """
 
 PNG_JOB = """
@@ -75,6 +87,12 @@ def test_a_new_format_is_one_file(new_formats, tmp_path):
     assert annotations.read_annotations(text(clicks, "4 1"), stack).pixels.tolist() == [[1, 4]]
     with refused("a.clicks: click 2: .*swapped"):
         annotations.read_annotations(text(clicks, "1 1 1 4"), stack)
+
+
+def test_a_new_source_of_data_is_one_file(tmp_path, monkeypatch):
+    text(tmp_path / "another.py", SOURCE)
+    monkeypatch.setattr(sources, "__path__", [*sources.__path__, str(tmp_path)])
+    assert load_source({"name": "another", "seed": 3}).title == "Basin 3"
 
 
 def test_a_job_on_a_picture_loads_no_library_of_another_format(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 
 from pdseg.data_scripts.annotations.base import Document, Format, Shape, Sheet, from_xy
 from pdseg.data_scripts.layers import Stack
+from pdseg.data_scripts.reading import reading
 
 
 def _lines(document: Document) -> list[tuple[int, list[str]]]:
@@ -20,13 +21,16 @@ def _names(path: Path) -> dict[int, str]:
     import yaml
 
     folders = path.absolute().parents[:3]
-    for file in (folder / "classes.txt" for folder in folders[:2]):
-        if file.is_file():
-            return dict(enumerate(Document(file).text.strip().splitlines()))
-    for file in (folder / name for folder in folders for name in ("data.yaml", "dataset.yaml")):
-        if file.is_file() and (names := yaml.safe_load(Document(file).text).get("names")):
-            pairs = names.items() if isinstance(names, dict) else enumerate(names)
-            return {int(number): str(name) for number, name in pairs}
+    files = [folder / "classes.txt" for folder in folders[:2]]
+    files += [folder / name for folder in folders for name in ("data.yaml", "dataset.yaml")]
+    for file in filter(Path.is_file, files):
+        with reading(file, "class names"):
+            text = Document(file).text
+            if file.suffix == ".txt":
+                return dict(enumerate(text.strip().splitlines()))
+            if names := (yaml.load(text, yaml.BaseLoader) or {}).get("names"):  # `no` stays text
+                pairs = names.items() if isinstance(names, dict) else enumerate(names)
+                return {int(number): str(name) for number, name in pairs}
     return {}
 
 
