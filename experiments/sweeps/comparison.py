@@ -23,6 +23,7 @@ MEASURES = {
 }
 """The title and format of the measures that tables show."""
 MOST_KEYS = 4  # with more, a table leaves out those that tell no runs apart
+_ALWAYS = ("dataset", "baseline")  # or simulated data, or a rival, could pass for something else
 ABSENT = "–"
 """The value of a key that a run does not have."""
 
@@ -85,12 +86,12 @@ def telling_keys(results: Sequence[Result]) -> list[str]:
         return keys
     telling: list[str] = []
     settings = 1
-    for key in keys:
+    for key in sorted(keys, key=lambda key: key.partition(".")[0] not in ("experiment", *_ALWAYS)):
         more = len({tuple(map(run.values.get, [*telling, key])) for run in results})
-        if more > settings or key == "dataset":  # which says whether the data is simulated
+        if more > settings or key in _ALWAYS:
             telling.append(key)
             settings = more
-    return telling
+    return [key for key in keys if key in telling]
 
 
 def grouped(

@@ -69,7 +69,7 @@ def shares(jobs: int | None, tasks: int, gpus: int = 0, widest: int = 1) -> list
     import joblib
     import torch
 
-    from pdseg.core.networks.memory import total_memory
+    from pdseg.core.memory import total_memory
 
     cores = joblib.cpu_count()  # it heeds the affinity and a container's quota
     jobs = jobs or min(gpus or cores // widest, total_memory(torch.device("cpu")) // WORKER_MEMORY)
@@ -125,8 +125,9 @@ class _Worker:
         return self.last
 
     def close(self) -> None:
-        for process in self.processes:
-            process.kill()
+        if self.last is not None and not self.last.done():  # an idle one cleans up after itself
+            for process in self.processes:
+                process.kill()
         if self.executor is not None:
             self.executor.shutdown()
 

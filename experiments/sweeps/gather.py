@@ -53,7 +53,9 @@ def _settings(config: RunConfig) -> dict[str, Value]:
         or "+".join(getattr(config, group) or {})
         for group in GROUPS
     }
-    return names | flat
+    return {
+        group: "none" if name in ("{}", "None") else name for group, name in names.items()
+    } | flat
 
 
 def _differing(settings: Sequence[Mapping[str, Value]]) -> list[str]:

@@ -118,11 +118,11 @@ def test_workers_use_threads_and_import_nothing_from_the_working_folder(tmp_path
 def test_cores_and_gpus_are_shared_out(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setattr("torch.get_num_threads", lambda: 8)
-    monkeypatch.setattr("pdseg.core.networks.memory.total_memory", lambda _: 64 << 30)
+    monkeypatch.setattr("pdseg.core.memory.total_memory", lambda _: 64 << 30)
     assert shares(None, tasks=100) == [Share(1)] * 8
     assert shares(None, tasks=2) == [Share(4)] * 2
     assert shares(None, tasks=100, widest=4) == [Share(4)] * 2
     assert shares(None, tasks=100, gpus=2) == [Share(4, 0), Share(4, 1)]
     assert [share.gpu for share in shares(4, tasks=100, gpus=2)] == [0, 1, 0, 1]
-    monkeypatch.setattr("pdseg.core.networks.memory.total_memory", lambda _: 4 << 30)
+    monkeypatch.setattr("pdseg.core.memory.total_memory", lambda _: 4 << 30)
     assert shares(None, tasks=100) == [Share(4)] * 2

@@ -69,7 +69,7 @@ def test_text_stays_text(tmp_path):
 def test_runs_of_different_experiments_are_shown_by_the_keys_that_tell_them_apart(tmp_path):
     runs = [
         result(
-            {"experiment": name, "dataset": f"{name}s", "lr": lr}
+            {"experiment": name, "dataset": f"{name}s", "lr": lr, "baseline": name[:2]}
             | {f"key{n}": f"{name}{n}" for n in range(30)},
             iou=lr,
         )
@@ -77,10 +77,10 @@ def test_runs_of_different_experiments_are_shown_by_the_keys_that_tell_them_apar
         for lr in (0.1, 0.2)
     ]
     assert comparison.table(runs)[:2] == [
-        ["experiment", "dataset", "lr", "runs", "IoU"],
-        ["cow", "cows", "0.1", "1", "0.100"],
+        ["experiment", "dataset", "lr", "baseline", "runs", "IoU"],
+        ["cow", "cows", "0.1", "co", "1", "0.100"],
     ]
     write_comparison(tmp_path, "title", runs, SWEEP_MARK)
-    assert {path.stem for path in tmp_path.glob("plots/*")} == {"experiment", "dataset", "lr"}
+    assert {path.stem for path in tmp_path.glob("plots/*")} == set(comparison.table(runs)[0][:4])
     assert "summary.csv (30 more)" in (tmp_path / "report.html").read_text("utf-8")
     assert "car29" in (tmp_path / "summary.csv").read_text("utf-8")
