@@ -1,6 +1,7 @@
 """A raster read on another grid. A pixel's value never depends on the window it is read in."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -74,8 +75,7 @@ class Resampler:
         dtype = raster.dtype if self.nearest else np.float32
         values = np.zeros((len(raster.names), *shape_of(window)), dtype)
         valid = np.zeros(values.shape[1:], bool)
-        for tile in split(window, self._sides):
-            at = self._centres(tile)
+        for tile, at in self._centres(window):
             inside = np.ones(shape_of(tile), bool)
             for along, n in zip(at, self.source.shape, strict=True):
                 inside &= (along >= 0) & (along < n)
@@ -87,22 +87,27 @@ class Resampler:
     def _positions(self, positions: Floats) -> Floats:
         return self.source.from_map(self.target.to_map(positions), self.target.crs)
 
-    def _centres(self, tile: Window) -> list[Floats]:
-        """For each axis of the source, where the tile's pixels lie, broadcastable to the tile."""
-        ndim = len(tile)
+    def _centres(self, window: Window) -> Iterator[tuple[Window, list[Floats]]]:
+        """Each tile, and where its pixels lie along each axis of the source, broadcastable."""
+        ndim = len(window)
         if self._separable:
             assert self.source.matrix is not None and self.target.matrix is not None
             start = self._positions(np.zeros((1, ndim)))[0]
             scales = np.linalg.solve(self.source.matrix[:-1, :-1], self.target.matrix[:-1, :-1])
-            lines = [start[a] + scales[a, a] * (indices(tile[a]) + 0.5) for a in range(ndim)]
-            return [along.round(6) for along in np.meshgrid(*lines, indexing="ij", sparse=True)]
-        steps = [np.arange(p.start // _NODE_STEP, (p.stop - 1) // _NODE_STEP + 2) for p in tile]
-        nodes = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1) * _NODE_STEP + 0.5
-        at = self._positions(nodes.reshape(-1, ndim)).T.reshape(ndim, *nodes.shape[:-1])
-        at = np.nan_to_num(at, nan=-1e9).round(6)
-        for axis, part in enumerate(tile):
-            at = interpolate(at, indices(part) / _NODE_STEP - steps[axis][0], axis + 1)
-        return list(at)
+            for tile in split(window, self._sides):
+                lines = [start[a] + scales[a, a] * (indices(tile[a]) + 0.5) for a in range(ndim)]
+                yield tile, [at.round(6) for at in np.meshgrid(*lines, indexing="ij", sparse=True)]
+            return
+        around = _nodes_around(window)
+        nodes = np.mgrid[around] * _NODE_STEP + 0.5
+        nodes = self._positions(nodes.reshape(ndim, -1).T).T.reshape(nodes.shape)
+        nodes = np.nan_to_num(nodes, nan=-1e9).round(6)
+        for tile in split(window, self._sides):
+            own = _nodes_around(tile)
+            at = nodes[:, *within(own, around)]
+            for axis, part in enumerate(tile):
+                at = interpolate(at, indices(part) / _NODE_STEP - own[axis].start, axis + 1)
+            yield tile, list(at)
 
     def _sample(self, raster: Raster, at: list[Floats], inside: Mask) -> tuple[NDArray[Any], Mask]:
         needed, local = [], []
@@ -137,34 +142,38 @@ class Resampler:
         return band
 
     def _interpolated(self, bands: NDArray[Any], positions: list[Floats]) -> NDArray[Any]:
-        at = [along - 0.5 for along in positions]
         if not self._separable:
-            return _multilinear(bands, at)
-        for axis in reversed(range(len(at))):
-            bands = interpolate(bands, at[axis].ravel(), axis + 1)
+            return _multilinear(bands, positions)
+        for axis in reversed(range(len(positions))):
+            bands = interpolate(bands, positions[axis].ravel() - 0.5, axis + 1)
         return bands
 
 
+def _nodes_around(window: Window) -> Window:
+    return tuple(slice(p.start // _NODE_STEP, (p.stop - 1) // _NODE_STEP + 2, 1) for p in window)
+
+
 def _multilinear(bands: NDArray[np.float32], at: list[Floats]) -> NDArray[np.float32]:
-    """Each band at fractional indices up to its last. The bands share the indices and weights."""
+    """Each band at positions up to its last pixel's centre, which turn into the weights."""
     strides = [math.prod(bands.shape[axis + 2 :]) for axis in range(len(at))]
-    corners, weights = np.zeros(at[0].shape, np.intp), []
+    corners = np.zeros(at[0].shape, np.intp)
     for along, stride in zip(at, strides, strict=True):
-        along = along.clip(min=0)
-        low = np.floor(along)
-        weights.append(along - low)
-        corners += (low * stride).astype(np.intp)
+        along -= 0.5
+        low = np.maximum(along, 0, out=along).astype(np.intp)
+        along -= low
+        corners += low * stride
 
     def blended(flat: Floats, axis: int) -> Floats:
         if axis == len(at):
             return flat.take(corners, mode="clip")
         below, result = blended(flat, axis + 1), blended(flat[strides[axis] :], axis + 1)
         result -= below
-        result *= weights[axis]
+        result *= at[axis]
         result += below
         return result
 
-    padded = np.pad(bands.reshape(len(bands), -1).astype(float), [(0, 0), (0, sum(strides))])
+    padded = np.zeros((len(bands), bands[0].size + sum(strides)))
+    padded[:, : bands[0].size] = bands.reshape(len(bands), -1)
     return np.array([blended(flat, 0) for flat in padded], np.float32)
 
 
