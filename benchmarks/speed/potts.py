@@ -1,35 +1,32 @@
-"""What Model I's splitting adds to the time of its UNet, and the Chan–Vese solvers' time.
+"""What Model I's splitting steps add to the time of its UNet, and the Chan–Vese solvers' time.
 
-python -m benchmarks.speed.potts [--threads N]
+python -m benchmarks.speed.potts [--only PART] [--threads N]
 """
 
-import argparse
-import time
-from collections.abc import Callable
+import os
 from functools import partial
 from unittest import mock
 
 import torch
+from skimage.segmentation import chan_vese
 from torch import Tensor, nn
 
-from pdseg.core.networks import Potts1
+from benchmarks.timing import (
+    Cost,
+    Table,
+    duration,
+    kernels,
+    main,
+    print_header,
+    print_row,
+    quickest,
+)
+from pdseg.core.networks import Potts1, Potts2, UNet
 from pdseg.core.splitting import potts
 from pdseg.core.splitting.chan_vese import DoubleWell, ThresholdDynamics
 
-DEFAULT, PAPER = (16, 16, 32, 32, 64), (128, 128, 128, 128, 256, 512)
-SIZES = [(DEFAULT, (8, 48, 64)), (DEFAULT, (8, 152, 202)), (PAPER, (1, 96, 128))]
-
-
-def quickest(*calls: Callable[[], object]) -> list[float]:
-    """The least seconds of each. They take turns, so that all meet the same machine."""
-    rounds: list[list[float]] = []
-    while len(rounds) < 3 or sum(map(sum, rounds[1:])) < 2:
-        rounds.append([])
-        for call in calls:
-            start = time.perf_counter()
-            call()
-            rounds[-1].append(time.perf_counter() - start)
-    return [min(times) for times in zip(*rounds, strict=True)]
+USUAL, TENFOLD = (8, 3, 48, 64), (8, 3, 152, 202)
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
 def train(network: nn.Module, x: Tensor) -> None:
@@ -42,38 +39,54 @@ def train_uncompiled(network: nn.Module, x: Tensor) -> None:
         train(network, x)
 
 
+def label(x: Tensor) -> str:
+    return "×".join(map(str, x.shape)) + ("" if x.is_cpu else ", GPU")
+
+
+def networks() -> None:
+    table = Table("The networks of potts1 and potts2, forward and backward", "their convolutions")
+    for shape in (USUAL, TENFOLD):
+        x, one = torch.rand(shape), Potts1(3, per_image=True)
+        for name, network in (
+            ("UNet", UNet(3, 2, per_image=True)),
+            ("Model I", one),
+            ("Model II", Potts2(3, per_image=True, averaged=True)),
+        ):
+            (step := partial(train, network, x))()
+            plain = "PyTorch's operators", partial(train_uncompiled, one, x)
+            table.row(name, label(x), step, kernels(step), plain if network is one else None)
+
+
 def splitting() -> None:
-    print("Forward and backward: ms, and what ten splitting steps add (target: at most 25%)")
-    print(f"{'weights':>10}{'batch':>14}{'UNet':>9}{'Model I':>17}{'without compiling':>21}")
-    for widths, (batch, *shape) in SIZES:
-        torch.manual_seed(0)
-        model, x = Potts1(3, widths=widths), torch.rand(batch, 3, *shape)
-        alone, *wholes = quickest(
-            partial(train, model.unet, x),
-            partial(train, model, x),
-            partial(train_uncompiled, model, x),
-        )
-        weights = sum(weight.numel() for weight in model.parameters())
-        added = "".join(f"{1000 * whole:11.1f} {whole / alone - 1:+7.1%}" for whole in wholes)
-        print(f"{weights:10,}{'×'.join(map(str, (batch, *shape))):>14}{1000 * alone:9.1f}{added}")
+    print("\n### What ten splitting steps add to Model I's UNet\n")
+    print_header("input", "threads", "UNet", "Model I", "added")
+    before = torch.get_num_threads()
+    for device in DEVICES:
+        for shape in (USUAL, TENFOLD):
+            # Without `per_image` the UNet is at its fastest.
+            model, x = Potts1(3).to(device), torch.rand(shape, device=device)
+            for threads in range(1, min(2, os.cpu_count() or 1) + 1) if x.is_cpu else [1]:
+                torch.set_num_threads(threads)
+                calls = (partial(train, each, x) for each in (model.unet, model))
+                alone, whole = quickest(*calls, patience=1)
+                added = f"{whole / alone - 1:+.0%}"
+                print_row(label(x), threads, duration(alone), duration(whole), added)
+    torch.set_num_threads(before)
 
 
 def solvers() -> None:
-    print("Chan–Vese on a colour image: ms by double well, and by threshold dynamics")
-    for shape in ((192, 256), (608, 808)):
-        image, valid = torch.rand(3, *shape), torch.ones(shape, dtype=torch.bool)
-        start = torch.stack([image[0] < 0.5, image[0] >= 0.5]).float()
-        calls = (partial(kind(), image, start, valid) for kind in (DoubleWell, ThresholdDynamics))
-        print(f"{shape[0]}×{shape[1]}", *(f"{1000 * each:9.1f}" for each in quickest(*calls)))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
-    torch.set_num_threads(parser.parse_args().threads)
-    splitting()
-    solvers()
+    table = Table("Chan–Vese", "none; it is all passes over the pixels")
+    for rows, columns in ((96, 128), (304, 404)):
+        down, across = torch.linspace(-1, 1, rows)[:, None], torch.linspace(-1, 1, columns)
+        image = (down.hypot(across) < 0.6) + 0.6 * torch.randn(1, rows, columns)
+        middle = torch.maximum(down.abs(), across.abs()) < 0.5
+        given = image, torch.stack([~middle, middle]).float(), torch.ones_like(middle)
+        [seconds] = quickest(partial(chan_vese, image[0].numpy()))
+        for name, solver in (("double well", DoubleWell()), ("threshold", ThresholdDynamics())):
+            peer = "scikit-image", Cost(seconds)
+            table.row(name, f"{rows}×{columns}", partial(solver, *given), None, peer)
 
 
 if __name__ == "__main__":
-    main()
+    torch.manual_seed(0)
+    main(networks, splitting, solvers)

@@ -18,9 +18,9 @@ FIVE_POINTS = [[0.0, 1.0, 0.0], [1.0, -4.0, 1.0], [0.0, 1.0, 0.0]]
 class Potts1(TwoPhase):
     """u_t = R(f) + λε Δu − (2λ/ε)(2u³ − 3u² + u) + W(t)∗u + b(t), with periodic borders.
 
-    R is a UNet of `widths`, `diffusion` is λε and `depth` λ/ε. Each of `time_steps` steps of length
-    `step` is explicit in all but the well, which a sigmoid keeps within the range where its
-    resolvent converges. The logit is a convolution of the last u.
+    R is a `UNet` of `widths` and `per_image`, `diffusion` is λε and `depth` λ/ε. Each of
+    `time_steps` steps of length `step` is explicit in all but the well, which a sigmoid keeps
+    within the range where its resolvent converges. The logit is a convolution of the last u.
     """
 
     laplacian: Tensor
@@ -35,11 +35,12 @@ class Potts1(TwoPhase):
         step: float = 0.5,
         diffusion: float = 0.25,
         depth: float = 4.0,
+        per_image: bool = False,
     ) -> None:
         super().__init__(in_channels, classes, dims, step, diffusion=diffusion, depth=depth)
         check_counts(time_steps=time_steps)
         self.depth = depth
-        self.unet = UNet(in_channels, 1, 2, widths)
+        self.unet = UNet(in_channels, 1, 2, widths, per_image)
         # A strong force would start with u in the wells, where it has no gradient.
         self.force = BatchNorm(1, scale=0.2 / step, shift=-0.15 / step)
         self.first = _Control(in_channels)
@@ -65,25 +66,38 @@ class Potts1(TwoPhase):
     def flow(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
         force = self.force(self.unet(x))
         states = [self._activation(self.first(x), self.step)]
-        for control in self.controls:
-            states.append(self._advance(states[-1], control, force))
+        if potts.compiles(*states, force, self.bias):
+            states += self._compiled_steps(states[0], force)
+        else:
+            for control in self.controls:
+                states.append(sequential([self.piece(control, force)], states[-1], self.step))
         return states, self.last(states[-1]) + self.bias
 
-    def _advance(self, u: Tensor, control: Any, force: Tensor) -> Tensor:
-        """The step of `piece`: on a CPU, all in one."""
-        if not potts.compiles(u, force, control.weight):
-            return sequential([self.piece(control, force)], u, self.step)
-        from pdseg.core.splitting.compiled import ControlledStep
+    def _compiled_steps(self, u: Tensor, force: Tensor) -> Sequence[Tensor]:
+        """The steps of every `piece`, all in one."""
+        from pdseg.core.splitting.compiled import ControlledSteps
 
-        norm = control.norm
-        kept = None if norm.measures(u) else (norm.mean.item(), norm.variance.item())
-        tensors = u, force, control.weight, self.laplacian, norm.weight, norm.bias
-        u, moments = ControlledStep.apply(  # type: ignore[no-untyped-call]
-            *tensors, kept, norm.EPSILON, self.step, 2 * self.step * self.depth
+        controls: list[Any] = list(self.controls)
+        norms: list[BatchNorm] = [control.norm for control in controls]
+        moments = torch.cat([each for norm in norms for each in (norm.mean, norm.variance)])
+        measure = norms[0].measures(u)
+        states: Sequence[Tensor] = ControlledSteps.apply(  # type: ignore[no-untyped-call]
+            u,
+            force,
+            torch.cat([control.weight for control in controls]),
+            torch.cat([norm.weight for norm in norms]),
+            torch.cat([norm.bias for norm in norms]),
+            self.laplacian,
+            moments.view(-1, 2),
+            measure,
+            BatchNorm.EPSILON,
+            self.step,
+            2 * self.step * self.depth,
         )
-        if kept is None:
-            norm.remember(*u.new_tensor(moments))
-        return u
+        if measure:
+            for norm, mean, variance in zip(norms, moments[::2], moments[1::2], strict=True):
+                norm.remember(mean, variance)
+        return states
 
     def _activation(self, z: Tensor, step: float) -> Tensor:
         return potts.double_well(z.sigmoid(), step, self.depth)

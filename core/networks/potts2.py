@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from pdseg.core.checks import check_at_least
 from pdseg.core.networks.checks import check_counts, check_kernel, check_levels
+from pdseg.core.networks.image_norm import ImageNorm
 from pdseg.core.networks.normalisation import BatchNorm
 from pdseg.core.networks.two_phase import TwoPhase
 from pdseg.core.networks.unet import channels_last, cropped, kernels_last
@@ -27,6 +28,9 @@ class Potts2(TwoPhase):
     Each of `time_steps` steps of length `step` is a V-cycle with its own weights. Level l takes
     `substeps[l]` substeps in sequence, each split in `widths[l]` parallel pieces with kernels of
     `kernel_sizes[l]`. Only the last substep has the term of λ, `smoothness`. ε is `entropy`.
+
+    With `per_image`, a level of several substeps starts with `ImageNorm`, as in `UNet`. With
+    `averaged`, coarse levels see the image's means, in which noise cancels, and not its maxima.
     """
 
     gaussian: Tensor
@@ -43,6 +47,8 @@ class Potts2(TwoPhase):
         step: float = 0.5,
         smoothness: float = 4.0,
         entropy: float = 2.0,
+        per_image: bool = False,
+        averaged: bool = False,
     ) -> None:
         super().__init__(in_channels, classes, dims, step, smoothness=smoothness)
         check_at_least(1e-6, entropy=entropy)
@@ -51,12 +57,13 @@ class Potts2(TwoPhase):
         for size in kernel_sizes:
             check_kernel(dims, size)
         self.smoothness, self.entropy, self.levels = smoothness, entropy, len(widths)
+        self.averaged = averaged
         self.first = nn.Sequential(
             nn.Conv2d(in_channels, 1, 3, padding=1, bias=False), BatchNorm(1)
         )
         levels = list(zip(widths, substeps, kernel_sizes, strict=True))
         self.cycles = nn.ModuleList(
-            _Cycle(in_channels, levels, step, entropy) for _ in range(time_steps)
+            _Cycle(in_channels, levels, step, entropy, per_image) for _ in range(time_steps)
         )
         self.apply(kernels_last)
         line = torch.exp(-0.5 * (torch.arange(-REACH, REACH + 1).double() / SIGMA) ** 2)
@@ -64,9 +71,9 @@ class Potts2(TwoPhase):
         self.register_buffer("gaussian", gaussian, persistent=False)
 
     def flow(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
-        images = [channels_last(x)]
+        images, pool = [channels_last(x)], F.avg_pool2d if self.averaged else F.max_pool2d
         for _ in range(self.levels - 1):
-            images.append(F.max_pool2d(images[-1], 2, ceil_mode=True))
+            images.append(pool(images[-1], 2, ceil_mode=True))
         states = [self.first(images[0]).sigmoid()]
         for cycle in self.cycles:
             z = cycle(states[-1], images)
@@ -82,13 +89,19 @@ class _Cycle(nn.Module):
     """One time step, but for the resolvent of its last substep."""
 
     def __init__(
-        self, sources: int, levels: list[tuple[int, int, int]], step: float, entropy: float
+        self,
+        sources: int,
+        levels: list[tuple[int, int, int]],
+        step: float,
+        entropy: float,
+        per_image: bool,
     ) -> None:
         super().__init__()
         self.step = step
         stages, branches = [], 1
         for width, substeps, size in (*levels, *levels[-2::-1]):
-            first = _Substep(branches, sources, width, size, step, entropy)
+            norm = ImageNorm if per_image and substeps > 1 else BatchNorm
+            first = _Substep(branches, sources, width, size, step, entropy, norm)
             rest = (_Substep(width, 0, width, size, step, entropy) for _ in range(substeps - 1))
             stages.append(nn.Sequential(first, *rest))
             branches = width
@@ -109,7 +122,7 @@ class _Cycle(nn.Module):
         rising = zip(self.up, self.mixtures, skips[-2::-1], images[-2::-1], strict=True)
         for stage, (new, old), skip, image in rising:
             x = stage(torch.cat([cropped(F.interpolate(x, scale_factor=2.0), skip), image], 1))
-            x = new * x + old * skip
+            x = (old * skip).addcmul_(new, x)
         kernel = parallel_kernel(self.kernel, x.shape[1], self.step)
         return F.conv2d(x, kernel, self.step * self.bias, padding=1)
 
@@ -118,16 +131,23 @@ class _Substep(nn.Conv2d):
     """`width` parallel pieces. The entropy's resolvent is one iteration from ½, a sigmoid."""
 
     def __init__(
-        self, branches: int, sources: int, width: int, size: int, step: float, entropy: float
+        self,
+        branches: int,
+        sources: int,
+        width: int,
+        size: int,
+        step: float,
+        entropy: float,
+        norm: type[BatchNorm | ImageNorm] = BatchNorm,
     ) -> None:
         super().__init__(branches + sources, width, size, padding=size // 2, bias=False)
         self.branches, self.step, self.softness = branches, step, step * entropy
-        self.norm = BatchNorm(width, DEVIATION * self.softness, 0.5 + MEAN * self.softness)
+        self.norm = norm(width, DEVIATION * self.softness, 0.5 + MEAN * self.softness)
 
     def forward(self, x: Tensor) -> Tensor:
         kernel = parallel_kernel(self.weight, self.branches, self.step)
         z: Tensor = self.norm(F.conv2d(x, kernel, padding=self.padding))
-        return z.sub_(0.5).div_(self.softness).sigmoid_()
+        return torch.tensor(-0.5 / self.softness).add(z, alpha=1 / self.softness).sigmoid_()
 
 
 COMPONENT = Potts2

@@ -7,10 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pdseg.core.networks.checks import (
-    check_input,
-    check_unet,
-)
+from pdseg.core.networks.checks import check_input, check_unet
+from pdseg.core.networks.convolution import convolution
+from pdseg.core.networks.image_norm import ImageNorm
 from pdseg.core.networks.normalisation import BatchNorm
 
 
@@ -19,6 +18,9 @@ class UNet(nn.Module):
 
     A level is twice convolution, normalisation and ReLU. Max-pooling leads down, rounding sizes up,
     and a transposed convolution leads back.
+
+    With `per_image`, each level below the finest starts with `ImageNorm`. That suits whole photos,
+    and not tiles of a scene, which would each be judged against themselves.
     """
 
     halo = None  # pooling ties it to the image's corner, so no margin makes tiles exact
@@ -29,24 +31,26 @@ class UNet(nn.Module):
         classes: int,
         dims: int = 2,
         widths: Sequence[int] = (16, 16, 32, 32, 64),
+        per_image: bool = False,
     ) -> None:
         super().__init__()
         check_unet(in_channels, classes, dims, widths)
         self.in_channels, self.dims = in_channels, dims
-        convolution = nn.Conv2d if dims == 2 else nn.Conv3d
         transposed = nn.ConvTranspose2d if dims == 2 else nn.ConvTranspose3d
 
-        def level(given: int, width: int) -> nn.Sequential:
-            layers = nn.Sequential()
-            for channels in (given, width):
-                layers.append(convolution(channels, width, 3, padding=1, bias=False))
-                layers.extend([BatchNorm(width), nn.ReLU(inplace=True)])
+        def level(given: int, depth: int) -> nn.Sequential:
+            layers, width = nn.Sequential(), widths[depth]
+            first = ImageNorm if per_image and depth else BatchNorm
+            for channels, norm in ((given, first), (width, BatchNorm)):
+                layers.append(convolution(dims, channels, width, 3, bias=False))
+                layers.extend([norm(width), nn.ReLU(inplace=True)])
             return layers
 
-        self.down = nn.ModuleList(level(*pair) for pair in pairwise([in_channels, *widths]))
+        depths = range(len(widths))
+        self.down = nn.ModuleList(map(level, [in_channels, *widths], depths))
         self.rise = nn.ModuleList(transposed(*pair, 2, 2) for pair in pairwise(widths[::-1]))
-        self.up = nn.ModuleList(level(2 * width, width) for width in widths[-2::-1])
-        self.last = convolution(widths[0], classes, 1)
+        self.up = nn.ModuleList(level(2 * widths[depth], depth) for depth in depths[-2::-1])
+        self.last = convolution(dims, widths[0], classes, 1)
         self.apply(kernels_last)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -15,110 +15,139 @@ from pdseg.core.splitting import loops
 from pdseg.core.splitting.loops import Floats
 
 
+class _Ringed:
+    """One channel of a batch in the layout of `loops`, and views of it."""
+
+    def __init__(self, like: Tensor) -> None:
+        batch, _, rows, columns = like.shape
+        self.images = np.empty((batch, rows + 2, columns + 2), np.float32)
+        self.whole, self.stride = self.images.ravel(), columns + 2
+        self.core = self.whole[self.stride + 1 : -self.stride - 1]
+        self.pixels = self.images[:, None, 1:-1, 1:-1]
+
+    @classmethod
+    def of(cls, x: Tensor) -> "_Ringed":
+        ringed = cls(x)
+        ringed.pixels[:] = x.detach().numpy()
+        loops.wrap(ringed.images)
+        return ringed
+
+    def convolve(self, kernel: Floats, out: "_Ringed", add: bool = False) -> None:
+        loops.convolve(self.whole, kernel, self.stride, out.core, add)
+
+    def inside(self) -> Floats:
+        mask = np.zeros_like(self.images)
+        mask[:, 1:-1, 1:-1] = 1
+        return mask.ravel()[self.stride + 1 : -self.stride - 1]
+
+    def tensor(self) -> Tensor:
+        return torch.from_numpy(self.pixels)
+
+
 class PeriodicConvolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, kernel: Tensor) -> Tensor:
-        x = x.contiguous()
-        context.save_for_backward(x, kernel)
-        return torch.from_numpy(_convolved(_array(x), _array(kernel)))
+        context.channels, context.kernels = list(map(_Ringed.of, x.split(1, 1))), _taps(kernel)
+        out = _Ringed(x)
+        for place, channel in enumerate(context.channels):
+            channel.convolve(context.kernels[place], out, add=place > 0)
+        return out.tensor().contiguous()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
-        (x, kernel), given = map(_array, context.saved_tensors), _array(gradient)
-        of_x = _adjoint(given, kernel) if context.needs_input_grad[0] else None
-        return of_x, _kernel_gradient(x, given)
+        given, of_kernels, of_x = _Ringed.of(gradient), np.empty_like(context.kernels), []
+        inside = given.inside()
+        for place, channel in enumerate(context.channels):
+            loops.correlate(channel.whole, given.core, inside, given.stride, of_kernels[place])
+            if context.needs_input_grad[0]:
+                given.convolve(context.kernels[place, ::-1].copy(), out := _Ringed(gradient))
+                of_x.append(out.tensor())
+        return torch.cat(of_x, 1) if of_x else None, torch.from_numpy(of_kernels).view(1, -1, 3, 3)
 
 
 class DoubleWell(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, z: Tensor, alpha: float) -> Tensor:
-        v, context.slope = _well(_array(z), alpha)
-        return torch.from_numpy(v)
+        v, context.slope = z.clone(memory_format=torch.contiguous_format), z.new_empty(z.shape)
+        loops.well(v.numpy().ravel(), np.float32(alpha), context.slope.numpy().ravel(), False)
+        return v
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient * torch.from_numpy(context.slope), None
+        return gradient * context.slope, None
 
 
-class ControlledStep(torch.autograd.Function):
-    """Q(S(u + τ(D∗u + scale · standardised(W∗u) + shift + force))), for Q the well's resolvent.
+class ControlledSteps(torch.autograd.Function):
+    """u ← Q(S(u + τ(D∗u + scale · standardised(W∗u) + shift + force))), for Q the well's resolvent.
 
-    W is `control` and D `diffusion`, which gets no gradient. `moments` are the mean and variance
-    that standardise, or None for the batch's own. It returns the new u and the moments it used.
+    It takes a step for each W in `controls`. D is `diffusion`, which is symmetric and gets no
+    gradient. `moments` (step, 2) are the means and variances that standardise: with `measure`, the
+    batch's own are written there. It returns u after each step.
     """
 
     @staticmethod
     def forward(
         context: Any,
-        u: Tensor,
+        start: Tensor,
         force: Tensor,
-        control: Tensor,
+        controls: Tensor,
+        scales: Tensor,
+        shifts: Tensor,
         diffusion: Tensor,
-        scale: Tensor,
-        shift: Tensor,
-        moments: tuple[float, float] | None,
+        moments: Tensor,
+        measure: bool,
         epsilon: float,
         step: float,
         alpha: float,
-    ) -> tuple[Tensor, tuple[float, float]]:
-        kernels = np.concatenate([_array(control), step * _array(diffusion)])
-        kernels[1, 0, 1, 1] += 1
-        both = _convolved(_array(u), kernels)
-        mean, variance = moments or loops.moments(_flat(both))
-        inverse, z = 1 / math.sqrt(variance + epsilon), u.new_empty(u.shape)
-        factors = np.array([mean, inverse, scale.item(), shift.item(), step], np.float32)
-        loops.explicit(_flat(both), _flat(_array(force)), factors, _flat(z.numpy()))
-        chance = z.sigmoid_().numpy()
-        v, slope = _well(chance, alpha)
-        context.save_for_backward(u)
-        context.kept = kernels, both, chance, slope, factors, moments is None
-        return torch.from_numpy(v), (mean, variance)
+    ) -> tuple[Tensor, ...]:
+        states, source, kernels = [_Ringed.of(start)], _Ringed.of(force), _taps(controls)
+        diffuse, inside, statistics = step * _taps(diffusion)[0], source.inside(), moments.numpy()
+        diffuse[4] += 1
+        kept = []
+        for time, affine in enumerate(zip(scales.tolist(), shifts.tolist(), strict=True)):
+            u, control, z = states[-1], _Ringed(start), _Ringed(start)
+            u.convolve(kernels[time], control)
+            u.convolve(diffuse, z)
+            if measure:
+                statistics[time] = loops.moments(control.core, inside, start.numel())
+            mean, variance = statistics[time].tolist()
+            factors = np.array([mean, 1 / math.sqrt(variance + epsilon), *affine, step], np.float32)
+            loops.explicit(control.core, source.core, factors, z.core)
+            torch.from_numpy(z.core).sigmoid_()
+            loops.well(z.core, np.float32(alpha), slope := np.empty_like(z.core), True)
+            loops.wrap(z.images)
+            states.append(z)
+            if any(context.needs_input_grad):
+                kept.append((u, (slope, control.core, inside, factors)))
+        context.kept = kept, kernels, diffuse, inside, np.float32(measure / start.numel())
+        context.set_materialize_grads(False)
+        return tuple(state.tensor() for state in states[1:])
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor, _: None) -> tuple[Tensor | None, ...]:
-        kernels, both, chance, slope, factors, own = context.kept
-        of_both, of_force = np.empty_like(both), np.empty_like(chance)
-        arrays = (_array(gradient), both, chance, slope, of_both, of_force)
-        arguments: list[Any] = [*map(_flat, arrays), factors, own]
-        sums = loops.explicit_adjoint(*arguments)
-        of_scale, of_shift = torch.tensor(sums, dtype=torch.float32)[:, None]
-        of_u = _adjoint(of_both, kernels)
-        of_control = _kernel_gradient(_array(context.saved_tensors[0]), of_both)
-        return of_u, torch.from_numpy(of_force), of_control, None, of_scale, of_shift, *[None] * 4
+    def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        kept, kernels, diffuse, inside, share = context.kept
+        of_u, of_z, of_control, of_force = (_Ringed(kept[0][0].tensor()) for _ in range(4))
+        of_u.whole[:] = of_force.whole[:] = 0
+        of_kernels, of_affine = np.empty_like(kernels), np.empty((2, len(kept)), np.float32)
+        mirrored = kernels[:, ::-1].copy()
+        for time, (u, saved) in reversed(list(enumerate(kept))):
+            if (given := gradients[time]) is not None:
+                of_u.pixels += given.numpy()
+            arguments = (of_u.core, *saved, share, of_z.core, of_control.core, of_force.core)
+            of_affine[:, time] = loops.explicit_adjoint(*arguments)
+            loops.correlate(u.whole, of_control.core, inside, u.stride, of_kernels[time])
+            loops.wrap(of_z.images)
+            loops.wrap(of_control.images)
+            of_z.convolve(diffuse, of_u)
+            of_control.convolve(mirrored[time], of_u, add=True)
+        of_controls = torch.from_numpy(of_kernels).view(-1, 1, 3, 3)
+        of_images = of_u.tensor().contiguous(), of_force.tensor().contiguous()
+        return *of_images, of_controls, *torch.from_numpy(of_affine), *[None] * 6
 
 
-def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().contiguous().numpy()
-
-
-def _flat(x: Floats) -> Floats:
-    return x.reshape(*x.shape[:2], -1)
-
-
-def _well(z: Floats, alpha: float) -> tuple[Floats, Floats]:
-    v, slope = np.empty_like(z), np.empty_like(z)
-    loops.well(z.ravel(), np.float32(alpha), v.ravel(), slope.ravel())
-    return v, slope
-
-
-def _scratch(x: Floats) -> Floats:
-    return np.zeros((2, (x.shape[2] + 3) * (x.shape[3] + 2)), np.float32)
-
-
-def _convolved(x: Floats, kernel: Floats) -> Floats:
-    out = np.empty((len(x), len(kernel), *x.shape[2:]), np.float32)
-    loops.convolve(x, kernel, out, _scratch(x))
-    return out
-
-
-def _adjoint(gradient: Floats, kernel: Floats) -> Tensor:
-    return torch.from_numpy(_convolved(gradient, kernel.swapaxes(0, 1)[..., ::-1, ::-1].copy()))
-
-
-def _kernel_gradient(x: Floats, gradient: Floats) -> Tensor:
-    out = np.zeros((1, x.shape[1], 3, 3), np.float32)
-    loops.correlate(x, gradient, out, _scratch(x))
-    return torch.from_numpy(out)
+def _taps(kernels: Tensor) -> Floats:
+    """A row for each 3×3 kernel."""
+    return kernels.detach().numpy().reshape(-1, 9).copy()

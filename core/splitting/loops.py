@@ -1,7 +1,9 @@
-"""The compiled loops of `compiled`. Images are (batch, channel, rows, columns), or flat after two.
+"""The compiled loops of `compiled`.
 
-A convolution lays an image's rows, wrapped by one pixel, end to end in `scratch`, so that each
-tap of a 3×3 kernel is a fixed offset.
+A batch of images, each inside a ring of one pixel, lies end to end in one flat array, so that each
+tap of a 3×3 kernel is a fixed offset. `stride` is the length of a row with its ring. An array named
+`whole` is all of that. The others lack `stride` + 1 values at each end, where no kernel fits.
+`inside` is 1 in the images and 0 on their rings.
 """
 
 from typing import TypeVar
@@ -24,128 +26,101 @@ def _compiled(loop: Loop) -> Loop:
 
 
 @_compiled
-def well(z: Floats, alpha: np.float32, out: Floats, slope: Floats) -> None:
+def wrap(images: Floats) -> None:
+    """Fill the rings of `images` (batch, rows, columns) from their opposite sides."""
+    _, rows, columns = images.shape
+    for item in range(len(images)):
+        image = images[item]
+        for row in range(1, rows - 1):
+            image[row, 0], image[row, columns - 1] = image[row, columns - 2], image[row, 1]
+        for i in range(columns):
+            image[0, i], image[rows - 1, i] = image[rows - 2, i], image[1, i]
+
+
+@_compiled
+def convolve(whole: Floats, kernel: Floats, stride: int, out: Floats, add: bool) -> None:
+    """`kernel` is flat too. The result replaces `out`, or with `add` is added to it."""
+    above, level, below = whole, whole[stride:], whole[2 * stride :]
+    a, b, c, d, e, f, g, h, k = kernel
+    for i in range(len(out)):
+        total = a * above[i] + b * above[i + 1] + c * above[i + 2]
+        total += d * level[i] + e * level[i + 1] + f * level[i + 2]
+        total += g * below[i] + h * below[i + 1] + k * below[i + 2]
+        out[i] = out[i] + total if add else total
+
+
+@_compiled
+def correlate(whole: Floats, gradient: Floats, inside: Floats, stride: int, out: Floats) -> None:
+    """The gradient of the kernel in `convolve`."""
+    for row in range(3):
+        line = whole[row * stride :]
+        left = middle = right = ZERO
+        for i in range(len(gradient)):
+            given = gradient[i] * inside[i]
+            left += given * line[i]
+            middle += given * line[i + 1]
+            right += given * line[i + 2]
+        out[3 * row], out[3 * row + 1], out[3 * row + 2] = left, middle, right
+
+
+@_compiled
+def moments(x: Floats, inside: Floats, count: int) -> tuple[float, float]:
+    """The mean and the variance."""
+    total = squares = 0.0
+    for i in range(len(x)):
+        value = np.float64(x[i] * inside[i])
+        total += value
+        squares += value * value
+    return total / count, max(squares / count - (total / count) ** 2, 0.0)
+
+
+@_compiled
+def explicit(control: Floats, force: Floats, factors: Floats, z: Floats) -> None:
+    """Standardise `control` in place, and add it and the force to `z`."""
+    mean, inverse, scale, shift, step = factors
+    for i in range(len(z)):
+        control[i] = (control[i] - mean) * inverse
+        z[i] += step * (scale * control[i] + shift + force[i])
+
+
+@_compiled
+def well(z: Floats, alpha: np.float32, slope: Floats, squashed: bool) -> None:
+    """The resolvent in place, and its derivative: in the logit, if `z` is `squashed` from one."""
     share = ONE / (ONE + alpha)
     for i in range(len(z)):
         v, derivative = z[i], ONE
         for _ in range(3):
             derivative = (ONE + alpha * SIX * v * (ONE - v) * derivative) * share
             v = (z[i] + alpha * v * v * (THREE - TWO * v)) * share
-        out[i], slope[i] = v, derivative
-
-
-@_compiled
-def moments(x: Floats) -> tuple[float, float]:
-    """The mean and the variance of channel 0."""
-    total = squares = 0.0
-    for item in range(len(x)):
-        for i in range(x.shape[2]):
-            value = np.float64(x[item, 0, i])
-            total += value
-            squares += value * value
-    count = len(x) * x.shape[2]
-    return total / count, max(squares / count - (total / count) ** 2, 0.0)
-
-
-@_compiled
-def explicit(both: Floats, force: Floats, factors: Floats, z: Floats) -> None:
-    """`both` holds W∗u, which is standardised in place, and u + τD∗u."""
-    mean, inverse, scale, shift, step = factors[0], factors[1], factors[2], factors[3], factors[4]
-    for item in range(len(z)):
-        control, diffused, out = both[item, 0], both[item, 1], z[item, 0]
-        for i in range(len(out)):
-            control[i] = (control[i] - mean) * inverse
-            out[i] = diffused[i] + step * (scale * control[i] + shift + force[item, 0, i])
+        slope[i] = derivative * z[i] * (ONE - z[i]) if squashed else derivative
+        z[i] = v
 
 
 @_compiled
 def explicit_adjoint(
     gradient: Floats,
-    both: Floats,
-    chance: Floats,
     slope: Floats,
-    of_both: Floats,
-    of_force: Floats,
+    control: Floats,
+    inside: Floats,
     factors: Floats,
-    own: bool,
+    share: np.float32,
+    of_z: Floats,
+    of_control: Floats,
+    of_force: Floats,
 ) -> tuple[float, float]:
-    """Back through the well, the sigmoid and `explicit`. Returns the gradients of scale and shift.
+    """Back through `well` and `explicit`, adding to `of_force`. Returns scale's and shift's parts.
 
-    `own` says that the batch was standardised by its own moments.
+    `share` is that of one pixel in the moments that standardised the control.
     """
-    inverse, scale, step = factors[1], factors[2], factors[4]
-    batch, _, pixels = gradient.shape
+    _, inverse, scale, _, step = factors
     of_scale = of_shift = ZERO
-    for item in range(batch):
-        for i in range(pixels):
-            s = chance[item, 0, i]
-            of_z = gradient[item, 0, i] * slope[item, 0, i] * s * (ONE - s)
-            of_both[item, 1, i], of_force[item, 0, i] = of_z, step * of_z
-            of_scale += step * of_z * both[item, 0, i]
-            of_shift += step * of_z
-    share = np.float32(1 / (batch * pixels)) if own else ZERO
-    for item in range(batch):
-        for i in range(pixels):
-            through_moments = share * (of_shift + of_scale * both[item, 0, i])
-            of_both[item, 0, i] = scale * inverse * (of_force[item, 0, i] - through_moments)
-    return of_scale, of_shift
-
-
-@_compiled
-def convolve(x: Floats, kernel: Floats, out: Floats, scratch: Floats) -> None:
-    batch, channels, rows, columns = x.shape
-    stride = columns + 2
-    flat, total = scratch[0], scratch[1][: rows * stride]
-    for item in range(batch):
-        for to in range(len(kernel)):
-            for i in range(len(total)):
-                total[i] = ZERO
-            for channel in range(channels):
-                if channels > 1 or to == 0:
-                    _wrap(x[item, channel], flat)
-                for row in range(3):
-                    taps, line = kernel[to, channel, row], flat[row * stride :]
-                    left, middle, right = taps[0], taps[1], taps[2]
-                    for i in range(len(total)):
-                        total[i] += left * line[i] + middle * line[i + 1] + right * line[i + 2]
-            for row in range(rows):
-                _copy(total[row * stride :], out[item, to, row], columns)
-
-
-@_compiled
-def correlate(x: Floats, gradient: Floats, out: Floats, scratch: Floats) -> None:
-    """Add to `out` the gradient of the kernel that made channel 0."""
-    batch, channels, rows, columns = x.shape
-    stride = columns + 2
-    flat, given = scratch[0], scratch[1][: rows * stride]
-    for item in range(batch):
-        for row in range(rows):
-            _copy(gradient[item, 0, row], given[row * stride :], columns)
-        for channel in range(channels):
-            _wrap(x[item, channel], flat)
-            for row in range(3):
-                taps, line = out[0, channel, row], flat[row * stride :]
-                left = middle = right = ZERO
-                for i in range(len(given)):
-                    left += given[i] * line[i]
-                    middle += given[i] * line[i + 1]
-                    right += given[i] * line[i + 2]
-                taps[0] += left
-                taps[1] += middle
-                taps[2] += right
-
-
-@_compiled
-def _wrap(image: Floats, flat: Floats) -> None:
-    rows, columns = image.shape
-    for row in range(rows + 2):
-        source = image[row - 1 if row <= rows else 0]
-        target = flat[row * (columns + 2) :]
-        target[0], target[columns + 1] = source[-1], source[0]
-        _copy(source, target[1:], columns)
-
-
-@_compiled
-def _copy(source: Floats, target: Floats, count: int) -> None:
-    for i in range(count):  # several times as fast as numba's slice assignment
-        target[i] = source[i]
+    for i in range(len(gradient)):
+        of_z[i] = value = gradient[i] * slope[i] * inside[i]
+        of_scale += value * control[i]
+        of_shift += value
+    for i in range(len(gradient)):
+        value = of_z[i]
+        of_force[i] += step * value
+        through_moments = share * (of_shift + of_scale * control[i])
+        of_control[i] = step * scale * inverse * (value - through_moments)
+    return step * of_scale, step * of_shift

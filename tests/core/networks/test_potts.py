@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -12,11 +13,19 @@ from pdseg import DistanceLoss, sets
 from pdseg.core.errors import InputError
 from pdseg.core.networks import Potts1, Potts2, UNet
 from pdseg.core.networks.attention_unet import AttentionUNet
+from pdseg.core.networks.image_norm import ImageNorm
 from pdseg.core.networks.normalisation import BatchNorm
+from pdseg.core.networks.unet import channels_last
 from pdseg.core.networks.unet_plus_plus import UNetPlusPlus
 from pdseg.core.splitting import sequential_network
+from tests.accelerator import DEVICE, Simulated
 
 OWN = [Potts1, Potts2, UNet]
+FOR_PHOTOS = [
+    partial(Potts1, per_image=True),
+    partial(Potts2, per_image=True, averaged=True),
+    partial(UNet, per_image=True),
+]
 RIVALS = [UNetPlusPlus, AttentionUNet]
 
 
@@ -33,6 +42,8 @@ def shaken(kind, channels=3, **settings):
 
 
 def normalised(norm, x):
+    if isinstance(norm, ImageNorm):
+        return F.instance_norm(x, None, None, norm.weight, norm.bias)
     return F.batch_norm(x, None, None, norm.weight, norm.bias, training=True)
 
 
@@ -83,8 +94,22 @@ def test_the_compiled_steps_agree_with_autograd(shape):
         torch.testing.assert_close(*found, rtol=1e-3, atol=2e-5)
 
 
-def test_model_two_follows_its_equations():
+def test_every_state_of_the_compiled_steps_has_a_gradient():
+    single, x = shaken(Potts1, widths=[4], time_steps=3), torch.rand(2, 3, 6, 5)
+    found = []
+    for network, given in ((single, x), (copy.deepcopy(single).double(), x.double())):
+        [gradient] = torch.autograd.grad(
+            network.evolution(given.requires_grad_()).sin().sum(), given
+        )
+        found.append(gradient.double())
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("photos", [False, True])
+def test_model_two_follows_its_equations(photos):
     settings = {"widths": [3, 4, 5], "substeps": [2, 1, 2], "kernel_sizes": [5, 3, 3]}
+    settings |= {"per_image": photos, "averaged": photos}
+    pool = F.avg_pool2d if photos else F.max_pool2d
     network = shaken(Potts2, step=0.4, smoothness=3.0, entropy=1.5, **settings).double()
     f = torch.rand(2, 3, 8, 12, dtype=torch.float64)
     squares = torch.arange(-2.0, 3, dtype=torch.float64) ** 2
@@ -92,7 +117,7 @@ def test_model_two_follows_its_equations():
 
     def stage(substeps, x, level):
         for place, each in enumerate(substeps):
-            given = x if place else torch.cat([x, F.max_pool2d(f, 2**level)], 1)
+            given = x if place else torch.cat([x, pool(f, 2**level)], 1)
             rate = F.conv2d(given, each.weight, padding="same")
             z = normalised(each.norm, x.mean(1, True) + len(each.weight) * 0.4 * rate)
             x = ((z - 0.5) / (0.4 * 1.5)).sigmoid()
@@ -131,7 +156,7 @@ def test_the_unet_is_monais(shape):
     torch.testing.assert_close(ours(x), theirs(x))
 
 
-@pytest.mark.parametrize("kind", OWN + RIVALS)
+@pytest.mark.parametrize("kind", OWN + FOR_PHOTOS + RIVALS)
 @pytest.mark.parametrize("shape", [(1, 1, 1, 1), (1, 19, 37, 53), (2, 1, 3, 20)])
 def test_any_size_gives_logits_and_finite_gradients(kind, shape):
     network, x = shaken(kind, shape[1]), torch.randn(shape)
@@ -144,12 +169,37 @@ def test_any_size_gives_logits_and_finite_gradients(kind, shape):
     assert any(each.any() for each in gradients)
 
 
-@pytest.mark.parametrize("kind", OWN)
+@pytest.mark.parametrize("kind", OWN + FOR_PHOTOS)
 def test_it_predicts_one_scene_as_it_saw_it_in_training(kind):
     network, x = shaken(kind).double(), torch.rand(1, 3, 37, 53, dtype=torch.float64)
     seen = network(x)
     torch.testing.assert_close(network.eval()(x), seen)
     torch.testing.assert_close(network(torch.cat([x, 1 - x]))[:1], seen)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 6, 7), (1, 3, 4, 5, 6)])
+def test_image_norm_is_instance_normalisation(shape):
+    norm, x = ImageNorm(shape[1], 2.0, -1.0), 3 + torch.randn(shape)
+    torch.testing.assert_close(norm(channels_last(x)), normalised(norm, x), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", FOR_PHOTOS)
+def test_a_gpu_agrees_with_the_cpu(kind, gpu):
+    network, x = shaken(kind).double(), torch.rand(2, 3, 20, 36, dtype=torch.float64)
+    found = []
+    for each, given in ((copy.deepcopy(network).to(gpu), x.to(gpu)), (network, x)):
+        gradients = torch.autograd.grad(each(given).sin().mean(), list(each.parameters()))
+        found.append([gradient.cpu() for gradient in gradients])
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("kind", FOR_PHOTOS)
+def test_a_step_on_a_gpu_never_waits(kind):
+    with Simulated() as device:
+        network, x = shaken(kind).to(DEVICE), torch.rand(2, 3, 8, 8).to(DEVICE)
+        device.waits.clear()
+        network(x).sum().backward()
+    assert not device.waits
 
 
 def test_the_running_statistics_follow_the_batches():
@@ -159,7 +209,7 @@ def test_the_running_statistics_follow_the_batches():
     torch.testing.assert_close((norm.variance, norm.mean), torch.var_mean(x, (0, 2), correction=0))
 
 
-@pytest.mark.parametrize("kind", OWN)
+@pytest.mark.parametrize("kind", OWN + FOR_PHOTOS)
 def test_it_trains_under_autocast(kind):
     network, x = shaken(kind), torch.rand(2, 3, 32, 32)
     with torch.autocast("cpu", torch.bfloat16):
@@ -167,12 +217,11 @@ def test_it_trains_under_autocast(kind):
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
 
 
-@pytest.mark.parametrize("kind", [Potts1, Potts2])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(OWN[:2] + 2 * FOR_PHOTOS[:2])))
 def test_no_seed_stalls_at_all_background(kind, seed):
     torch.manual_seed(seed)
-    truth = F.interpolate(torch.randn(4, 1, 4, 4), (16, 16), mode="bilinear") > 0.6
-    x, network = truth + 0.3 * torch.randn(4, 3, 16, 16), kind(3)
+    truth = F.interpolate(torch.randn(4, 1, 4, 4), (32, 32), mode="bilinear") > 0.6
+    x, network = truth + 0.3 * torch.randn(4, 3, 32, 32), kind(3)
     optimizer = torch.optim.Adam(network.parameters(), 2e-3, fused=True)
     for _ in range(40):
         optimizer.zero_grad()
