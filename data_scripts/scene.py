@@ -4,13 +4,14 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pdseg.core.errors import InputError
 from pdseg.data_scripts.grid import Grid
+from pdseg.data_scripts.reading import UnreadableError
 
 NODATA = 255
 """The class index of a pixel that has no class, in truth and in masks."""
@@ -88,14 +89,13 @@ def distinct(values: ArrayLike) -> NDArray[Any]:
     return np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]]))
 
 
-def codes_in(values: ArrayLike, name: object) -> tuple[int, ...]:
-    """The distinct values of a categorical band of the file `name`, which must be codes."""
+def codes_in(values: ArrayLike, source: object) -> tuple[int, ...]:
+    """The distinct values of a categorical band of the file `source`, which must be codes."""
     codes = distinct(values).astype(float)
     if len(odd := codes[(codes % 1 != 0) | (np.abs(codes) >= _EXACT)]):
-        raise InputError(
-            f"{name} is marked as categorical, but holds {odd[0]:.8g}; codes are whole numbers "
-            f"under {_EXACT:,}"
-        )
-    if len(codes) > MAX_CODES:
-        raise InputError(f"{name} is marked as categorical, but holds over {MAX_CODES} codes")
-    return tuple(map(int, codes))
+        cause = f"{odd[0]:.8g}; codes are whole numbers under {_EXACT:,}"
+    elif len(codes) > MAX_CODES:
+        cause = f"over {MAX_CODES} codes"
+    else:
+        return tuple(map(int, codes))
+    raise UnreadableError(Path(str(source)), f"is marked as categorical, but holds {cause}")

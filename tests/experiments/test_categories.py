@@ -47,7 +47,7 @@ def test_each_image_of_a_folder_has_the_codes_of_all_and_of_both_dates():
     ],
 )
 def test_values_that_cannot_be_codes_are_refused(units, cause):
-    with refused(f"units.npy is marked as categorical, .*{cause}"):
+    with refused(f"^units.npy: is marked as categorical, .*{cause}"):
         loaded(np.tile(units, (8, 4)))
 
 
