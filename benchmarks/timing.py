@@ -74,8 +74,17 @@ def kernels(call: Call) -> Cost:
     """The time that a call spends in PyTorch's convolutions, matrix products and transforms."""
     with torch.autograd.profiler.profile() as profile:
         call()
-    events = (event for event in profile.key_averages() if _KERNELS.fullmatch(event.key))
-    return Cost(sum(event.self_cpu_time_total for event in events) / 1e6)
+    # `key_averages` gives the same, but takes many times as long as a run of small operations.
+    events = profile.kineto_results.events()
+    spans = sorted((e.start_thread_id(), e.start_ns(), -e.end_ns(), e.name()) for e in events)
+    total, outer = 0, []  # the open operations: their thread, their end, and whether they count
+    for thread, start, end, name in spans:
+        while outer and (outer[-1][0] != thread or outer[-1][1] <= start):
+            outer.pop()
+        counts = bool(_KERNELS.fullmatch(name))
+        total += (-end - start) * (counts - bool(outer and outer[-1][2]))
+        outer.append((thread, -end, counts))
+    return Cost(total / 1e9)
 
 
 def python(*arguments: object, folder: Path | None = None) -> Cost:

@@ -16,6 +16,8 @@ def agreement(both: int, either: int) -> dict[str, float]:
 
 def most_likely(probabilities: Tensor) -> Tensor:
     """The class of each pixel of (class, *spatial); of equals, the first."""
+    if len(probabilities) == 2:
+        return (probabilities[1] > probabilities[0]).long()
     return probabilities.max(0).indices  # many times faster than argmax along a short first axis
 
 
