@@ -257,7 +257,7 @@ def factor_tridiagonal(bands: Array, pivots: Array) -> Array:
                 surplus[j] = diagonal[j] + coupling[j] * surplus[j] * pivot
         for j in range(surplus.size):
             pivots[u, -1, j] = 1 / surplus[j]
-    return bands[1].astype(pivots.dtype)
+    return np.asarray(bands[1]).astype(pivots.dtype)
 
 
 @_compiled
@@ -417,7 +417,9 @@ def limit_variation(
     """
     work = np.empty((5, 2 * y.shape[1] + 1))
     bracket = np.empty(2)
-    out[:] = np.minimum(np.maximum(y, lower), upper)
+    for row in range(len(y)):
+        for i in range(y.shape[1]):
+            out[row, i] = min(max(y[row, i], lower[row, i]), upper[row, i])
     last = 0.0  # neighbouring lines need much the same weight
     for row, span in _stretches(valid):
         line, low, high, x = y[row][span], lower[row][span], upper[row][span], out[row][span]

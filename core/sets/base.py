@@ -116,14 +116,16 @@ class ConstraintSet(ABC):
             )
         working = batch.detach().to(torch.promote_types(batch.dtype, torch.float32))
         warm = [None] * len(batch) if warm_start is None else warm_start
-        valid, outcomes = where_needed(valid, batch.device), []
+        valid, pieces, outcomes = where_needed(valid, batch.device), [], []
         with torch.no_grad(), torch.autocast(batch.device.type, enabled=False):
             for span, mask in _groups(working, valid):
                 plan = self._plan(working, mask)
                 y = plan.grid.masked(working[span], 0.0).contiguous()
                 self._check_finite(y)
-                outcomes += plan.solve(y, warm[span], tolerance, max_iterations)
-            points = torch.stack([outcome.point for outcome in outcomes])
+                piece, reports = plan.project(y, warm[span], tolerance, max_iterations)
+                pieces.append(piece)
+                outcomes += reports
+            points = pieces[0] if len(pieces) == 1 else torch.cat(pieces)
             if valid is not None:
                 torch.where(valid, points, working, out=points)
         residuals = np.array([outcome.residual for outcome in outcomes])

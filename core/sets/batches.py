@@ -9,7 +9,7 @@ from torch import Tensor
 
 def dots(a: Tensor, b: Tensor) -> Tensor:
     """The inner product of each array of `a` with its like in `b`."""
-    if len(a) == 1:
+    if a.shape[0] == 1:
         return torch.dot(a.reshape(-1), b.reshape(-1))[None]
     return (a * b).flatten(1).sum(1)
 

@@ -64,7 +64,8 @@ class Block:
         self.project, gram = tracking(self.term.project), placed.gram
         self.mix = [(index, weight) for index, weight in enumerate(placed.mix) if weight]
         self.on_x = self.mix == [(0, 1)]
-        self.s = self.image(x).clone(memory_format=torch.contiguous_format)
+        own = isinstance(self.term.operator, Difference | Gradient)  # others may return x itself
+        self.s = self.image(x).to(memory_format=torch.contiguous_format, copy=not own)
         self.unit = 1 / max(gram[0] + 4 * max(gram[1:]), 1e-30)
         self.role = "differences" if any(gram[1:]) else "x" if self.on_x else "component"
 
@@ -82,7 +83,8 @@ class Block:
         )
 
     def _adopt(self, penalties: list[float]) -> None:
-        self.penalties, self._column = penalties, None
+        self.penalties = penalties
+        self._column: Tensor | None = None
 
     def mixed(self, x: Tensor) -> Tensor:
         """The combination of the unknowns `x` that the term constrains."""

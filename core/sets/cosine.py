@@ -37,6 +37,14 @@ def transformed(x: Tensor, matrix: Tensor, axis: int) -> Tensor:
     return torch.matmul(matrix.T, x.flatten(axis + 1)).view(x.shape)
 
 
+def small_bases(x: Tensor) -> tuple[np.ndarray, np.ndarray] | None:
+    """If `x` holds small images on the CPU, the matrices that transform their rows and back."""
+    if max(x.shape[-2:]) > _SHORT:
+        return None
+    there, back = (_basis(x.shape[-1], inverse, x.dtype, x.device) for inverse in (False, True))
+    return there.numpy(), back.numpy()
+
+
 def quick_length(size: int, device: torch.device) -> int:
     """The least length from `size` up that transforms quickly."""
     if size <= _SHORT or device.type != "cpu":

@@ -22,7 +22,7 @@ class _Lines(Clipped):
 
     def _rows(self, values: Tensor) -> Any:
         rows = self.grid.rows(values)
-        return (rows.double() if rows.is_floating_point() else rows).contiguous().numpy()
+        return np.ascontiguousarray(rows.numpy(), np.float64 if rows.is_floating_point() else None)
 
     def _pixel(self, row: int, column: int) -> tuple[int, ...]:
         (axis,), shape = self.grid.axes, self.grid.shape
@@ -31,7 +31,7 @@ class _Lines(Clipped):
 
     def _result(self, rows: Any) -> Tensor:
         x = self.grid.from_rows(torch.from_numpy(rows).flatten(0, 1))
-        return x.to(self.grid.dtype, memory_format=torch.contiguous_format).contiguous()
+        return torch.empty(x.shape, dtype=self.grid.dtype).copy_(x)
 
     def _each(self, batch: Tensor) -> Any:
         """The rows of each array."""
@@ -112,24 +112,23 @@ class RiseAndFall(_Lines):
 
     def holds(self, x: Tensor) -> list[bool]:
         """That is far quicker to tell than the projection."""
-        slacks = 4 * ROUNDING * x.abs().flatten(1).amax(1)
-        within = (self.clip(x) - x).abs_().flatten(1).amax(1) <= slacks
-        if not within.any():
-            return within.tolist()
-        return (within & (self._variations(x) <= self._budget + slacks.double())).tolist()
+        if not any(within := self.clip.contains(x)):
+            return within
+        most = self._budget + 2 * ROUNDING * (self._budget + max(map(abs, self._ends.tolist())))
+        return [
+            fits and each <= most for fits, each in zip(within, self._variations(x), strict=True)
+        ]
 
-    def _variations(self, x: Tensor) -> Tensor:
+    def _variations(self, x: Tensor) -> list[float]:
         """The most that any line of each array has, with its two ends."""
         from pdseg.core.sets._kernels import least_variation
 
         if self.grid.valid is not None:
-            found = [least_variation(a, a, self._limits[2], self._ends)[0] for a in self._each(x)]
-            return torch.tensor(found, dtype=torch.float64)
-        axis, x = 1 + self.grid.axes[0], x.double()
-        ends = (x.select(axis, 0) - self._ends[0]).abs() + (
-            x.select(axis, -1) - self._ends[1]
-        ).abs()
-        return (x.diff(dim=axis).abs_().sum(axis) + ends).reshape(len(x), -1).amax(1)
+            return [least_variation(a, a, self._limits[2], self._ends)[0] for a in self._each(x)]
+        axis, (first, last) = 1 + self.grid.axes[0], self._ends
+        totals = x.diff(dim=axis).abs_().sum(axis)
+        totals += (x.select(axis, 0) - first).abs_() + (x.select(axis, -1) - last).abs_()
+        return list(totals.reshape(len(x), -1).amax(1).tolist())
 
     def tracking(self) -> Projection:
         """Each line's search starts where its last one ended."""

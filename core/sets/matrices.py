@@ -66,9 +66,8 @@ class Subspace(SimpleSet):
     @cached_property
     def _orthonormal(self) -> Tensor:
         _, values, rows = torch.linalg.svd(self.basis.flatten(1).double(), full_matrices=False)
-        return torch.as_tensor(rows[values > 1e-6 * values[0]])
+        return torch.as_tensor(rows[values > 1e-6 * values[0]]).contiguous()
 
     def nearest(self, y: Tensor) -> Tensor:
-        flat = y.flatten().double()
-        rows = kept(self, self._orthonormal, flat)
-        return (rows @ flat @ rows).view(y.shape)
+        rows = kept(self, self._orthonormal, y)
+        return (rows @ y.flatten() @ rows).view(y.shape)

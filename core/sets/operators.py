@@ -238,13 +238,21 @@ class Fourier(_Batched):
     isometry = True
 
     def forward_each(self, batch: Tensor) -> Tensor:
-        spectrum = torch.fft.fftn(batch, dim=tuple(range(1, batch.ndim)), norm="ortho")
-        return torch.view_as_real(spectrum).movedim(-1, 1).contiguous()
+        spectrum = _fourier("fftn", batch)
+        return torch.stack([spectrum.real, spectrum.imag], 1)
 
     def adjoint_each(self, batch: Tensor, shape: Sequence[int]) -> Tensor:
-        spectrum, axes = torch.complex(*batch.unbind(1)), tuple(range(-len(shape), 0))
-        x: Tensor = torch.fft.ifftn(spectrum, dim=axes, norm="ortho").real.contiguous()
-        return x
+        return _fourier("ifftn", torch.complex(*batch.unbind(1))).real.contiguous()
+
+
+def _fourier(name: str, batch: Tensor) -> Tensor:
+    """On the CPU, SciPy's transform is several times faster than torch's."""
+    axes = tuple(range(1, batch.ndim))
+    if not batch.is_cpu or batch.requires_grad:
+        return torch.as_tensor(getattr(torch.fft, name)(batch, None, axes, "ortho"))
+    from scipy import fft
+
+    return torch.from_numpy(getattr(fft, name)(batch.numpy(), None, axes, "ortho"))
 
 
 @dataclass(frozen=True)

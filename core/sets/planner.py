@@ -42,6 +42,16 @@ class Plan:
     def _in_float64(self) -> "Plan":
         return Plan(self.describe, replace(self.grid, dtype=torch.float64))
 
+    def project(
+        self, y: Tensor, warm: Sequence[WarmStart | None], tolerance: float, limit: int
+    ) -> tuple[Tensor, list[Outcome]]:
+        """As `solve`, and with the points as one new tensor."""
+        if isinstance(self.direct, Term):
+            points = self.direct.project(y).contiguous()
+            return points, [Outcome(points)] * len(warm)
+        outcomes = self.solve(y, warm, tolerance, limit)
+        return torch.stack([outcome.point for outcome in outcomes]), outcomes
+
     def solve(
         self, y: Tensor, warm: Sequence[WarmStart | None], tolerance: float, limit: int
     ) -> list[Outcome]:
@@ -60,8 +70,8 @@ class Plan:
     ) -> list[Outcome]:
         if not all(each.term.convex for each in self._problem.placed):
             return [
-                self._search(Iteration(self._problem, one, [state]), tolerance, limit)
-                for one, state in zip(y.split(1), warm, strict=True)
+                self._search(Iteration(self._problem, one[None], [state]), tolerance, limit)
+                for one, state in zip(y, warm, strict=True)
             ]
         outcomes = converge(Iteration(self._problem, y, self._recent(y, warm)), tolerance, limit)
         if coarse := [index for index, outcome in enumerate(outcomes) if outcome.coarse]:
@@ -86,7 +96,7 @@ class Plan:
         }
         recent = list(warm)
         if known:
-            points = torch.stack([state["x"][0].to(y) for state in known.values()])
+            points = torch.cat([state["x"][:1].to(y) for state in known.values()])
             steps = self.grid.masked(points.sub_(_chosen(y, list(known))), 0.0)
             for index, square in zip(known, dots(steps, steps).tolist(), strict=True):
                 if square > (_STALE * known[index]["distance"]) ** 2:

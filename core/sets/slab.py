@@ -45,6 +45,20 @@ class Slab(Clipped):
                 raise EmptySetError(names, "a weighted sum of the pixels cannot reach its bounds")
             raise EmptySetError(names, "the sum must be at least {} and at most {}", (least, most))
 
+    def holds(self, x: Tensor) -> list[bool]:
+        if not any(within := self.clip.contains(x)):
+            return within
+        lower, upper = (
+            self.lower - ROUNDING * abs(self.lower),
+            self.upper + ROUNDING * abs(self.upper),
+        )
+        totals = zip(within, self._total(x).flatten(1).tolist(), strict=True)
+        return [fits and lower <= min(each) and max(each) <= upper for fits, each in totals]
+
+    def _total(self, x: Tensor) -> Tensor:
+        weights = self.weights
+        return self.grid.total(x * weights) if weights.ndim else self.grid.total(x) * weights
+
     def tracking(self) -> Projection:
         if self._unbounded:
             return self._shifted
@@ -55,9 +69,9 @@ class Slab(Clipped):
         return _CompiledSearch(self.grid, slab, (*self._rows, float(self.lower), float(self.upper)))
 
     def _shifted(self, y: Tensor) -> Tensor:
-        total = self.grid.total(y * self.weights)
+        total = self._total(y)
         excess = total - total.clamp(self.lower, self.upper)
-        return torch.addcmul(y, excess / self.steepest, self.weights, value=-1)
+        return y - excess / self.steepest * self.weights
 
     @cached_property
     def steepest(self) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pdseg.core.sets.batches import sent
-from pdseg.core.sets.cosine import dct, eigenvalues, quick_length
+from pdseg.core.sets.cosine import dct, eigenvalues, quick_length, small_bases
 from pdseg.core.sets.grid import Grid
 
 _DAMPING = 1e-6  # keeps the matrix regular where nothing fixes the mean of a component
@@ -81,6 +81,8 @@ class System:
             self.line_pivots = x.new_empty(shape).numpy().reshape(self.lines)
             self.bands = np.empty((2, *shape[:2], 1, *shape[3:]))
             self.line_bands = self.bands.reshape(2, self.lines[0], -1)
+        plain = self.compiled and matrix.unknowns == 1 and self.axes == [3] and x.ndim == 4
+        self.small = small_bases(x) if plain else None
 
     def factor(self, penalties: Sequence[Sequence[float]]) -> None:
         """Prepare `solve` for these ρ: for each term, one for each array of the batch."""
@@ -96,6 +98,12 @@ class System:
 
     def solve(self, right: Tensor) -> Tensor:
         """M⁻¹ right. It may be overwritten by the next call, and `right` is spoilt."""
+        if self.small is not None:  # torch's overhead would take as long as the work
+            lines = right.numpy()[0]
+            cosines = lines @ self.small[0]
+            self.kernels.solve_tridiagonal(self.line_pivots, self.links, cosines)
+            np.matmul(cosines, self.small[1], out=lines)
+            return right
         if self.padded is not None:
             for axis in self.axes:
                 self.padded[(*[slice(None)] * axis, slice(right.shape[axis], None))].zero_()

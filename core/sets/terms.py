@@ -105,6 +105,13 @@ class Clip(Tracked):
         np.minimum(x, self.upper.numpy(), out=x)
         return out
 
+    def contains(self, x: Tensor) -> list[bool]:
+        """Whether each array lies within the bounds, with no allowance for rounding."""
+        if not x.is_cpu:
+            return (self(x) == x).flatten(1).all(1).tolist()
+        lower, upper = self.lower.numpy(), self.upper.numpy()
+        return [bool((each >= lower).all() and (each <= upper).all()) for each in x.numpy()]
+
     def tracking(self) -> Projection:
         out = None
 

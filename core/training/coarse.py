@@ -42,7 +42,7 @@ class CoarseDistance(Distance):
                 others[index] = sets.Intersection(*rest) if radii else prior
         pool = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[dims - 1]
         area, means = sample.study_area[None], pool(probabilities[None], self.block)
-        whole = pool((~area).float(), self.block) == 0
+        whole = None if sample.pixels == area.numel() else pool((~area).float(), self.block) == 0
         penalty: Tensor = self.block**dims * self.loss(means, [balls], whole, [f"ball/{sample.id}"])
         if others:
             penalty = penalty + self.loss(probabilities[None], [others], area, [sample.id])

@@ -195,6 +195,35 @@ def test_a_warm_start_saves_iterations_and_keeps_the_accuracy(prior):
         assert error(prior.solve(later, warm_start=first.warm_start).points, best, later) <= 1e-2
 
 
+def test_a_warm_start_that_the_input_has_left_behind_is_dropped():
+    y, other = picture()[None], picture(seed=1)[None]
+    prior = sets.TotalVariation(0.7 * variation(y[0]))
+    stale = prior.solve(other).warm_start
+    assert torch.equal(prior.solve(y, warm_start=stale).points, prior.solve(y).points)
+    del stale[0]["distance"]  # as in checkpoints of format 1
+    assert prior.solve(y, warm_start=stale).iterations > prior.solve(y).iterations
+
+
+def test_each_array_of_a_batch_ends_as_it_would_alone():
+    """One is in the set, one is warm, one needs float64, and one has another mask."""
+    prior, zero = (
+        sets.TotalVariation(0.002 * variation(picture())) & sets.Bounds(0),
+        torch.zeros(SHAPE),
+    )
+    close = picture() * 0.01 + 5
+    batch = torch.stack([picture(), zero, picture(50), close, picture(seed=2), picture(seed=3)])
+    valid = torch.ones(batch.shape, dtype=torch.bool)
+    valid[4] = VALID
+    warm = [None] * 6
+    warm[2] = prior.solve(batch[2:3] * 0.99).warm_start[0]
+    whole = prior.solve(batch, valid, warm)
+    assert whole.warm_start[3]["x"].dtype == torch.float64
+    for index in range(6):
+        alone = prior.solve(batch[index, None], valid[index, None], [warm[index]])
+        assert alone.iterations == whole.iterations[index]
+        torch.testing.assert_close(alone.points[0], whole.points[index], rtol=0, atol=1e-4)
+
+
 def test_a_warm_start_of_another_shape_is_ignored():
     prior, y = sets.TotalVariation(40), picture()[None]
     other = prior.solve(picture(shape=(20, 30))[None]).warm_start
