@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from PIL import Image
 from torch import Tensor
 
-from benchmarks.speed.projections import picture
+from benchmarks.maps import picture
 from pdseg.core import sets
 
 FOLDER = Path(__file__).parents[2] / "docs" / "pictures"

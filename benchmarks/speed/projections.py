@@ -1,19 +1,16 @@
-"""Projections beside their peers, on one thread: time, accuracy and growth with size.
+"""The solver beside its peers, from a cold start: time, accuracy and growth with size.
 
-python -m benchmarks.speed.projections [--only cases|others|growth|training]
+python -m benchmarks.speed.projections [--only cases others growth]
 
-Times are in yardsticks: SciPy's cosine transform of a 512×512 float32 array, timed in the same run.
-All inputs are simulated.
+A yardstick is SciPy's cosine transform of a 512×512 float32 array, timed in the same run. All
+inputs are simulated.
 """
 
-import argparse
 import math
 import os
-import statistics
-import time
-from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +18,20 @@ import pylops
 import pyproximal
 import torch
 from pyproximal.optimization.cls_primaldual import PrimalDual
-from scipy import fft, ndimage, sparse
+from scipy import fft, sparse
 from torch import Tensor
 
-from pdseg import DistanceLoss, sets
+from benchmarks.maps import dimensions, logits, picture, variation
+from benchmarks.timing import (
+    Call,
+    has_data,
+    main,
+    peak_megabytes,
+    print_header,
+    print_row,
+    quickest,
+)
+from pdseg import sets
 
 ACCURACY = 1e-2
 
@@ -60,8 +67,7 @@ BEST_SPARSE_DISTANCE = 36.46395  # of minkowski_card, from a dynamic programme o
 
 
 def radius(case: Case, y: Tensor) -> float:
-    variation = sum(float(y.double().diff(dim=axis).abs().sum()) for axis in range(y.ndim))
-    return round((case.variation or 0) * variation, 2)
+    return round((case.variation or 0) * variation(y), 2)
 
 
 def sum_bounds(case: Case, y: Tensor) -> list[int]:
@@ -92,26 +98,16 @@ def prior(case: Case, y: Tensor) -> sets.ConstraintSet:
     return sets.Intersection(*parts)
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least CPU time of some calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
-def yardstick() -> float:
+def yardsticks(*calls: Call) -> list[float]:
     array = np.random.default_rng(0).random((512, 512), np.float32)
-    transform = partial(fft.dctn, array, norm="ortho", workers=1)
-    return statistics.median(seconds(transform, 1) for _ in range(200))
+    unit, *seconds = quickest(lambda: [fft.dctn(array, norm="ortho") for _ in range(10)], *calls)
+    return [10 * each / unit for each in seconds]
 
 
-def cold(case: Case, y: Tensor) -> tuple[sets.Solution, float]:
-    """A projection and its time. Each call has a new set, so its preparation is timed too."""
-    priors = [prior(case, y) for _ in range(4)]
-    return priors.pop().solve(y[None]), seconds(lambda: priors.pop().solve(y[None]))
+def cold(case: Case, y: Tensor, tolerance: float = ACCURACY) -> Call:
+    """A copy of a set has no plan, so its preparation is timed too."""
+    made = prior(case, y)
+    return lambda: copy(made).solve(y[None], tolerance=tolerance)
 
 
 def error(x: Tensor, best: Tensor, y: Tensor) -> float:
@@ -152,43 +148,25 @@ def peer_problem(case: Case, y: Tensor) -> tuple[pyproximal.ProxOperator, list[t
     return misfit, terms
 
 
-def peer(case: Case, y: Tensor, best: Tensor) -> tuple[int, float]:
-    """pyproximal's iterations and time to the accuracy. It is told the answer, to stop by."""
-    assert case.step is not None
+def peer(case: Case, y: Tensor, best: Tensor) -> Call:
+    """pyproximal's iterations up to the accuracy. They are counted beforehand, from the answer."""
     first, terms = peer_problem(case, y)
     matrices, proxes, norms = zip(*terms, strict=True)
     operator = pylops.MatrixMult(sparse.vstack(matrices, "csr", np.float32), dtype="float32")
     others = pyproximal.VStack(list(proxes), nn=[matrix.shape[0] for matrix in matrices])
     copies = operator.shape[1] // y.numel()
-    solver = PrimalDual()
-    start = np.tile(y.numpy().ravel() / copies, copies)
-    state = solver.setup(first, others, operator, start, case.step, 1 / (case.step * sum(norms)))
-    spent = 0.0
-    for count in range(1, 20_000):
-        before = time.process_time()
-        state = solver.step(*state)
-        spent += time.process_time() - before
-        if error(torch.from_numpy(state[0]).view(-1, *y.shape).sum(0), best, y) <= ACCURACY:
-            return count, spent
-    raise RuntimeError("pyproximal did not converge")
 
+    def points():
+        solver, start = PrimalDual(), np.tile(y.numpy().ravel() / copies, copies)
+        state = solver.setup(
+            first, others, operator, start, case.step, 1 / (case.step * sum(norms))
+        )
+        while True:
+            state = solver.step(*state)
+            yield torch.from_numpy(state[0]).view(-1, *y.shape)
 
-def logits(
-    shape: tuple[int, ...], seed: int, weight: float, width: float, trend: float | np.ndarray = -1
-) -> np.ndarray:
-    """Blobs of `width` pixels, finer ones and white noise, on a `trend`."""
-    random = np.random.default_rng(seed)
-
-    def blobs(width: float) -> np.ndarray:
-        smooth = ndimage.gaussian_filter(random.standard_normal(shape), width)
-        return (smooth - smooth.mean()) / smooth.std()
-
-    return weight * blobs(width) + 0.6 * blobs(2) + 0.35 * random.standard_normal(shape) + trend
-
-
-def picture(shape: tuple[int, ...], sharpness: float = 1, seed: int = 100) -> Tensor:
-    """Noisy blobs, like a network's output: flat at ½ for a low `sharpness`, a mask for a high."""
-    return torch.from_numpy(sharpness * logits(shape, seed, 2.5, 24 / len(shape))).sigmoid().float()
+    needed = next(n for n, x in enumerate(points()) if error(x.sum(0), best, y) <= ACCURACY)
+    return lambda: next(islice(points(), needed, None))
 
 
 def recorded_input(name: str) -> Tensor:
@@ -206,42 +184,49 @@ def recorded_input(name: str) -> Tensor:
     return torch.from_numpy(logits(shape, *recipe)).sigmoid().float()
 
 
-def cases(unit: float) -> None:
-    print("From a cold start. PARSDMM's times are recorded, not run here.")
-    print(
-        "case             iterations    error  time  target  pyproximal  PARSDMM  speed-up"
-        "  at 1e-4: error  time"
-    )
+def cases() -> None:
+    print("\n### The solver from a cold start, in yardsticks\n")
+    print("PARSDMM's times are recorded. The last error is the distance beyond the best known.")
+    if not (exact := has_data()):
+        print("So errors are against pdseg's own result at tolerance 1e-4.")
+    print()
+    titles = "iterations", "error", "time", "target", "pyproximal", "PARSDMM", "speed-up"
+    print_header("case", "input", *titles, "error at 1e-4", "time at 1e-4")
     for name, case in CASES.items():
         y = recorded_input(name)
-        solution, spent = cold(case, y)
-        x, ours, live, tight = solution.points[0], spent / unit, math.inf, ""
+        solution = cold(case, y)()
+        x, live, tight = solution.points[0], math.inf, ("", "")
         if case.nonzero:
-            miss = float((x - y).norm()) / BEST_SPARSE_DISTANCE - 1
             assert x.count_nonzero() <= case.nonzero * y.numel()
             assert x.diff(dim=0).clamp(min=0).sum(0).max() <= 2 + 1e-5
+            miss = float((x - y).norm()) / BEST_SPARSE_DISTANCE - 1
         else:
-            before = time.process_time()
-            best = prior(case, y).project(y, tolerance=1e-4)
-            spent = time.process_time() - before
-            answer = Path(os.environ.get("PDSEG_DATA", "")) / "projections" / f"{name}.npz"
-            if answer.is_file():
-                fine, best = best, torch.from_numpy(np.load(answer)["x_star"])
-                tight = f"{error(fine, best, y):16.1e}{spent / unit:6.0f}"
-            else:
-                tight = "  (no exact answer in PDSEG_DATA: the error is against tolerance 1e-4)"
-            miss, live = error(x, best, y), peer(case, y, best)[1] / unit
-        print(
-            f"{name:17}{int(solution.iterations):10}{miss:9.1e}{ours:6.1f}{case.target:8}"
-            f"{'-' if case.nonzero else round(live):>12}{PARSDMM[name]:9}"
-            f"{min(live, PARSDMM[name]) / ours:9.1f}×{tight}"
+            best = fine = cold(case, y, 1e-4)().points[0]
+            if exact:
+                answer = Path(os.environ["PDSEG_DATA"], "projections", f"{name}.npz")
+                best = torch.from_numpy(np.load(answer)["x_star"])
+            live, slow = yardsticks(peer(case, y, best), cold(case, y, 1e-4))
+            miss = error(x, best, y)
+            tight = f"{error(fine, best, y):.1e}" if exact else "", f"{slow:.0f}"
+        (ours,) = yardsticks(cold(case, y))
+        print_row(
+            f"`{name}`",
+            dimensions(case.shape),
+            int(solution.iterations),
+            f"{miss:.1e}",
+            f"{ours:.1f}",
+            case.target,
+            "" if case.nonzero else f"{live:,.0f}",
+            f"{PARSDMM[name]:,}",
+            f"{min(live, PARSDMM[name]) / ours:.1f}×",
+            *tight,
         )
-    print("minkowski_card: the error is the distance beyond the best known; PARSDMM's is 0.23.")
 
 
-def others(unit: float) -> None:
-    print("Other inputs: time for the case's number of pixels (error against tolerance 1e-4).")
-    print(f"{'case':17}{'odd size':>15}{'near-binary':>15}{'near ½':>15}{'tight':>15}{'loose':>15}")
+def others() -> None:
+    print("\n### The same sets on other inputs and radii\n")
+    print("Yardsticks for as many pixels as above, and the error against tolerance 1e-4.\n")
+    print_header("case", "odd size", "near-binary", "near ½", "tight", "loose")
     for name, case in CASES.items():
         odd = tuple(size * 3 // 4 | 1 for size in case.shape)
         inputs = [(case, picture(odd))]
@@ -250,63 +235,28 @@ def others(unit: float) -> None:
             slopes = tuple((axis, factor * low, factor * high) for axis, low, high in case.slopes)
             changed = replace(case, variation=factor * (case.variation or 0), slopes=slopes)
             inputs.append((changed, picture(odd, seed=102)))
-        row = f"{name:17}"
-        for variant, y in inputs:
-            solution, spent = cold(variant, y)
-            miss = "-"
+        cells = [""] * 5
+        for place, time in enumerate(yardsticks(*(cold(*each) for each in inputs))):
+            variant, y = inputs[place]
+            cells[place] = f"{time * math.prod(case.shape) / y.numel():.1f}"
             if not case.nonzero:
-                best = prior(variant, y).project(y, tolerance=1e-4)
-                miss = f"{error(solution.points[0], best, y):.0e}" if (best != y).any() else "0"
-            row += f"{spent / unit * math.prod(case.shape) / y.numel():7.1f} ({miss:>5})"
-        print(row, flush=True)
+                x, best = (cold(variant, y, each)().points[0] for each in (ACCURACY, 1e-4))
+                cells[place] += f" ({error(x, best, y) if (best != y).any() else 0:.0e})"
+        print_row(f"`{name}`", *cells)
 
 
-def growth(unit: float) -> None:
-    print("Ten times the pixels.\ncase               small   large  ratio")
+def growth() -> None:
+    print("\n### Ten times the pixels, in yardsticks\n")
+    print_header("case", "small", "large", "ratio (target: at most 20)", "peak MB, large")
     for name, case in CASES.items():
         larger = tuple(round(size * 10 ** (1 / len(case.shape))) for size in case.shape)
-        small = cold(case, picture(case.shape))[1] / unit
-        y = picture(larger)
-        large = seconds(partial(prior(case, y).project, y), 1) / unit
-        print(f"{name:17}{small:7.1f}{large:8.0f}{large / small:7.1f}", flush=True)
-
-
-def training(_: float) -> None:
-    print("DistanceLoss along a drifting 240×320 output, with warm starts: a step's median ms.")
-    print(f"{'set':32}{'default':>10}{'tolerance=0.2':>15}{'warm_iterations=6':>19}")
-    shape, size = (240, 320), 240 * 320
-    start, end = picture(shape, 0.5), picture(shape, 2) * 0.8 + 0.2 * picture(shape, seed=101)
-    clicks = torch.zeros(shape, dtype=torch.bool)
-    clicks.view(-1)[end.flatten().topk(2000).indices[::100]] = True
-    points, smooth = sets.Points(clicks), sets.TotalVariation(3000)
-    area, total = (kind(0.25 * size, 0.45 * size) for kind in (sets.Area, sets.Sum))
-    for name, each in {
-        "points, area": points & area,
-        "points, total variation": points & smooth,
-        "points, area, total variation": points & area & smooth,
-        "minkowski_1axis, area": prior(CASES["minkowski_1axis"], end) & area,
-        "box, sum, one run per line": box(end) & total & sets.OneRunPerLine(),
-        "box, area, one run per line": box(end) & area & sets.OneRunPerLine(),
-    }.items():
-        times = []
-        for options in ({}, {"tolerance": 0.2}, {"warm_iterations": 6}):
-            loss = partial(DistanceLoss({0: each}, **options), ids=[0])
-            outputs = (start.lerp(end, step / 50)[None, None] for step in range(8))
-            times.append(1e3 * statistics.median(seconds(partial(loss, y), 1) for y in outputs))
-        print(f"{name:32}{times[0]:10.1f}{times[1]:15.1f}{times[2]:19.1f}", flush=True)
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (cases, others, growth, training)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    torch.set_num_threads(1)
-    for name in [only] if only else parts:
-        unit = yardstick()
-        print(f"\nOne yardstick is {unit * 1e3:.2f} ms.")
-        parts[name](unit)
+        calls = [cold(case, picture(shape)) for shape in (case.shape, larger)]
+        (small,), (large,) = map(yardsticks, calls)
+        peak = peak_megabytes(calls[1])
+        print_row(
+            f"`{name}`", f"{small:.1f}", f"{large:,.0f}", f"{large / small:.1f}", f"{peak:.0f}"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    main(cases, others, growth)

@@ -1,27 +1,18 @@
 """What share of each experiment's default training steps goes into projections.
 
-python -m benchmarks.speed.training [EXPERIMENT [KEY=VALUE ...]]
+python -m benchmarks.speed.training [--only hyperspectral aquifer camvid zebra]
 """
 
-import sys
 import time
 from unittest import mock
 
-from benchmarks.runs import SCENES, setup_of
-from benchmarks.timing import print_header, print_row
+from benchmarks.runs import setup_of
+from benchmarks.timing import duration, has_data, main, print_header, print_row
 from pdseg.core.sets import ConstraintSet
-
-RUNS = [
-    "hyperspectral",
-    *(f"hyperspectral dataset={scene}" for scene in SCENES),
-    "aquifer dataset=arizona",
-    "camvid",
-    "zebra",
-]
 
 
 def timed_steps(run):
-    """The seconds of each step that projects, and of its projections."""
+    """The seconds of each step, and of its projections."""
     solve, projecting = ConstraintSet.solve, []
 
     def timed(*arguments, **options):
@@ -35,19 +26,39 @@ def timed_steps(run):
         while trainer.done < trainer.steps:
             start = time.perf_counter()
             trainer.step()
-            if projecting:
-                rows.append((time.perf_counter() - start, sum(projecting)))
+            rows.append((time.perf_counter() - start, sum(projecting)))
             projecting.clear()
     return rows
 
 
-def main():
-    print_header("run", "ms a step", "ms in projections", "share (target: at most 20%)")
-    for run in [" ".join(sys.argv[1:])] if sys.argv[1:] else RUNS:
-        rows = timed_steps(run)[1:]  # the first loads the compiled loops
-        step, projections = (1000 * sum(each) / len(rows) for each in zip(*rows, strict=True))
-        print_row(run, f"{step:.1f}", f"{projections:.1f}", f"{projections / step:.0%}")
+def row(run):
+    """Over the steps that project. The first of them loads the compiled loops, and is left out."""
+    rows = [each for each in timed_steps(run) if each[1]][1:]
+    step, projections = (sum(each) / len(rows) for each in zip(*rows, strict=True))
+    print_row(f"`{run}`", duration(step), duration(projections), f"{projections / step:.0%}")
+
+
+def hyperspectral():
+    for scene in ("farmland", "ottawa", "indian_pines") if REAL else ("farmland",):
+        row(f"hyperspectral dataset={scene}")
+
+
+def aquifer():
+    row("aquifer dataset=arizona" if REAL else "aquifer dataset=basin")
+
+
+def camvid():
+    if REAL:
+        row("camvid")
+
+
+def zebra():
+    if REAL:
+        row("zebra")
 
 
 if __name__ == "__main__":
-    main()
+    print("\n### Projections in a default training step\n")
+    REAL = has_data()
+    print_header("run", "a step", "its projections", "share (target: at most 20%)")
+    main(hyperspectral, aquifer, camvid, zebra)
