@@ -28,7 +28,8 @@ class Axis:
     least_step: float = 0
 
     def __call__(self, values: ArrayLike) -> NDArray[np.float64]:
-        return np.interp(np.asarray(values, float), (self.low, self.high), self.ends).round(1)
+        places = np.interp(np.asarray(values, float), (self.low, self.high), self.ends)
+        return np.asarray(places.round(1))
 
     def ticks(self) -> dict[str, float]:
         """Up to five round numbers, and their places."""
