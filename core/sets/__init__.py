@@ -6,10 +6,11 @@ from pdseg.core.sets.checks import ConvergenceWarning, EmptySetError
 from pdseg.core.sets.histogram import Histogram
 from pdseg.core.sets.matrices import NuclearBall, Rank, Subspace
 from pdseg.core.sets.norms import Annulus, L1Ball, L2Ball
-from pdseg.core.sets.operators import DCT, Difference, Fourier, Gradient, Linear, Operator, Wavelet
+from pdseg.core.sets.operators import Difference, Gradient, Linear, Operator
 from pdseg.core.sets.shapes import Centroid, OneRunPerLine, TightBox
 from pdseg.core.sets.simple import SimpleSet
 from pdseg.core.sets.sizes import Area, Cardinality, Sum
+from pdseg.core.sets.transforms import DCT, Fourier, Wavelet
 from pdseg.core.sets.variation import EdgeWeightedTV, Monotone, Slope, TotalVariation
 
 __all__ = [

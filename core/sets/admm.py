@@ -169,7 +169,7 @@ class Iteration:
     def look(self, gaps: bool = False) -> list[Reading]:
         """A Reading for each array. Its distances are over the pixels with data."""
         if self.y.is_cpu:
-            from pdseg.core.sets._kernels import travel
+            from pdseg.core.sets._steps import travel
 
             travel(*self._flat)
         else:

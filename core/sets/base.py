@@ -17,10 +17,11 @@ from pdseg.core.errors import InputError
 from pdseg.core.sets.admm import WarmStart
 from pdseg.core.sets.checks import ConvergenceWarning
 from pdseg.core.sets.grid import Grid
-from pdseg.core.sets.operators import Fourier, Linear, Operator, chain
+from pdseg.core.sets.operators import Linear, Operator, chain
 from pdseg.core.sets.planner import Plan
 from pdseg.core.sets.spectra import on_moduli
 from pdseg.core.sets.terms import Condition, Split, Term
+from pdseg.core.sets.transforms import Fourier
 
 Pixels = Annotated[float, "pixels"]
 """A parameter that counts pixels. Configs give it as a fraction of the study area."""
@@ -29,7 +30,7 @@ TOLERANCE = 1e-2
 MAX_ITERATIONS = 5000
 
 # So many pixels of a batch are solved together: on the CPU, about what its cache holds.
-_TOGETHER_ON_CPU, _TOGETHER = 2**16, 2**26
+_TOGETHER_ON_CPU, _TOGETHER = 2**16, 2**24
 
 
 @dataclass(frozen=True)

@@ -150,10 +150,10 @@ class CompiledBlock(Block):
     """The same steps for the identity and for differences on the CPU, each in one pass."""
 
     def start(self, saved: Sequence[float | None]) -> None:
-        from pdseg.core.sets import _kernels
+        from pdseg.core.sets import _steps
 
         super().start(saved)
-        self.kernels, shape, operator = _kernels, self.grid.shape, self.term.operator
+        self.kernels, shape, operator = _steps, self.grid.shape, self.term.operator
         layout = [(0.0, 1.0, 1.0)]
         if isinstance(operator, Difference | Gradient):
             layout = [

@@ -69,7 +69,7 @@ class Isotonic(_Lines):
         return self._pooled
 
     def _pooled(self, y: Tensor) -> Tensor:
-        from pdseg.core.sets._kernels import isotonic, plain_isotonic
+        from pdseg.core.sets._lines import isotonic, plain_isotonic
 
         if self.clip.lower.ndim == self.clip.upper.ndim == 0 and self.grid.valid is None:
             (axis,), x = self.grid.axes, y.new_empty(y.shape)
@@ -103,7 +103,7 @@ class RiseAndFall(_Lines):
         return self.rising[1] - self.rising[0] + self.falling[1] - self.falling[0]
 
     def check(self, names: tuple[str, ...]) -> None:
-        from pdseg.core.sets._kernels import least_variation
+        from pdseg.core.sets._lines import least_variation
 
         variation, row, column = least_variation(*self._limits, self._ends)
         if variation > self._budget * (1 + 4 * torch.finfo(self.grid.dtype).eps):
@@ -121,7 +121,7 @@ class RiseAndFall(_Lines):
 
     def _variations(self, x: Tensor) -> list[float]:
         """The most that any line of each array has, with its two ends."""
-        from pdseg.core.sets._kernels import least_variation
+        from pdseg.core.sets._lines import least_variation
 
         if self.grid.valid is not None:
             return [least_variation(a, a, self._limits[2], self._ends)[0] for a in self._each(x)]
@@ -135,7 +135,7 @@ class RiseAndFall(_Lines):
         return partial(self._project, defaultdict(partial(np.zeros, len(self._limits[2]))))
 
     def _project(self, weights: dict[int, Any], y: Tensor) -> Tensor:
-        from pdseg.core.sets._kernels import limit_variation
+        from pdseg.core.sets._lines import limit_variation
 
         batch = self._each(y)
         out = np.empty_like(batch)
@@ -184,7 +184,7 @@ class MonotoneSum:
 
     def holds(self, x: Tensor) -> bool:
         """Whether `x` is such a sum: the least first part that the directions allow must fit."""
-        from pdseg.core.sets._kernels import least_rising
+        from pdseg.core.sets._lines import least_rising
 
         falling = [axis for axis, sign in self.signs.items() if sign < 0]
         floor = torch.maximum(self.first.lower, x - self.second.upper).flip(falling).double()

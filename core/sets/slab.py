@@ -64,7 +64,7 @@ class Slab(Clipped):
             return self._shifted
         if not self.weights.is_cpu:
             return _SlabSearch(self)
-        from pdseg.core.sets._kernels import slab
+        from pdseg.core.sets._thresholds import slab
 
         return _CompiledSearch(self.grid, slab, (*self._rows, float(self.lower), float(self.upper)))
 
@@ -111,7 +111,7 @@ class Shrink(Tracked):
     def tracking(self) -> Projection:
         if not self.weights.is_cpu:
             return _BallSearch(self)
-        from pdseg.core.sets._kernels import shrink
+        from pdseg.core.sets._thresholds import shrink
 
         return _CompiledSearch(self.grid, shrink, (self._rows, float(self.radius)))
 
@@ -201,6 +201,6 @@ class _CompiledSearch:
 
 def _rows(grid: Grid, values: Tensor) -> Any:
     """`values` as the kernels take them: a row for each group, or one block of a constant."""
-    from pdseg.core.sets._kernels import BLOCK
+    from pdseg.core.sets._compiling import BLOCK
 
     return (grid.rows(values) if values.ndim else values.expand(1, BLOCK)).contiguous().numpy()

@@ -75,9 +75,9 @@ class System:
         if (shape := (*x.shape[:2], *matrix.shape)) != x.shape:
             self.padded, self.inner = x.new_empty(shape), tuple(map(slice, x.shape))
         if self.compiled:
-            from pdseg.core.sets import _kernels
+            from pdseg.core.sets import _steps
 
-            self.kernels, self.lines = _kernels, (shape[0] * shape[1], shape[2], -1)
+            self.kernels, self.lines = _steps, (shape[0] * shape[1], shape[2], -1)
             self.line_pivots = x.new_empty(shape).numpy().reshape(self.lines)
             self.bands = np.empty((2, *shape[:2], 1, *shape[3:]))
             self.line_bands = self.bands.reshape(2, self.lines[0], -1)

@@ -98,13 +98,19 @@ def test_a_tree_builds_what_python_does(text, prior):
 
 def test_a_new_class_is_a_new_kind():
     @dataclass(frozen=True, eq=False)
-    class FewAbove(sets.SimpleSet):
+    class MeanOrLess(sets.SimpleSet):
         count: sets.Pixels
 
         def nearest(self, y):
-            return y
+            return y.clamp(max=self.count / y.numel())
 
-    assert str(build("few_above: {count: 0.5}")[1]["few_above"]) == "FewAbove(500)"
+    class Doubled(sets.Operator):
+        def forward(self, x):
+            return 2 * x
+
+    assert str(build("mean_or_less: {count: 0.5}")[1]["mean_or_less"]) == "MeanOrLess(500)"
+    prior = build("mean_or_less: {count: 0.5, operator: doubled}")[1]["mean_or_less"]
+    torch.testing.assert_close(prior.project(Y), Y.clamp(max=0.25), rtol=0, atol=1e-2)
 
 
 BAD = {
