@@ -12,6 +12,7 @@ from pdseg.core.problem import Sample
 LOOKED_AT = 20_000  # pixels of a scene
 TAILS = (0.01, 0.99)
 SLACK = 0.1  # of a range's width: so far beyond its ends, a value is still familiar
+PHOTO_SLACK = 3.0  # one photo may be far darker than the next, in the same units
 FAINT = 30  # values that are so many times smaller are taken to be in other units
 
 Array = NDArray[Any]
@@ -33,7 +34,11 @@ def ranges(samples: Sequence[Sample]) -> list[list[float]]:
 
 
 def difference(
-    values: Array, learnt: Sequence[Sequence[float]], bands: int, codes: Mapping[int, Sequence[int]]
+    values: Array,
+    learnt: Sequence[Sequence[float]],
+    bands: int,
+    codes: Mapping[int, Sequence[int]],
+    photo: bool = False,
 ) -> str | None:
     """How (channel, n) values are unlike the `learnt` ranges and categorical `codes`, if they are.
 
@@ -41,7 +46,7 @@ def difference(
     """
     if not values.size or len(learnt) != len(values):
         return None
-    found = []
+    found, slack = [], PHOTO_SLACK if photo else SLACK
     for channel, (row, (low, high)) in enumerate(zip(values, learnt, strict=True)):
         name = f"band {channel % bands + 1}" + " of --before" * (channel < len(values) - bands)
         if channel % bands in codes:
@@ -49,7 +54,7 @@ def difference(
                 found.append(f"{name} holds mostly codes that training did not see")
             continue
         least, most = np.quantile(row, TAILS)
-        outside = np.abs(row - (low + high) / 2) > (0.5 + SLACK) * (high - low)
+        outside = np.abs(row - (low + high) / 2) > (0.5 + slack) * (high - low)
         if outside.mean() > 0.5 or 0 < FAINT * max(-least, most) < max(-low, high):
             found.append(
                 f"{name} runs from {least:.4g} to {most:.4g}, and in training from "

@@ -74,10 +74,10 @@ def scene(side, dates):
 
 def crops():
     random, path = np.random.default_rng(0), new_folder() / "cube.npy"
-    truth = (1 + random.permutation(64) % 16).reshape(8, 8).repeat(25, 0).repeat(25, 1)
+    truth = (1 + random.permutation(64) % 16).reshape(8, 8).repeat(20, 0).repeat(20, 1)
     spectra = 3000 + 30 * random.normal(size=(17, 100)).cumsum(1)
     np.save(path, random.normal(spectra[truth], 300).astype(np.uint16))
-    return clicked("200², 100 bands, 16 classes", [path], [path, "--axes=yxc"], truth)
+    return clicked("160², 100 bands, 16 classes", [path], [path, "--axes=yxc"], truth)
 
 
 def volume():
@@ -127,8 +127,8 @@ def in_process(arguments):
         app([*map(str, arguments)], standalone_mode=False)
 
 
-def compare(table, task, predict=True, peer=True, floor=True):
-    """A row for `segment`, and one for `predict` with its model."""
+def compare(table, task, predict=True, large=False):
+    """A row for `segment`, and one for `predict` with its model. A `large` one stands alone."""
     run, suffix = new_folder(), task.files[0].suffix.replace("jpg", "png")
     suffix *= len(task.files) < 3  # a folder of images gives a folder of masks
 
@@ -140,26 +140,25 @@ def compare(table, task, predict=True, peer=True, floor=True):
 
     for what in ["segment", "predict"][: 1 + predict]:
         ours, least, theirs = pdseg(*command(what, run)), None, None
-        if floor and not torch.cuda.is_available():
+        if not (large or torch.cuda.is_available()):
             again = command(what, run if what == "predict" else new_folder())
             (reading,) = quickest(lambda: peers.read(*task.files), patience=0)
             work = kernels(functools.partial(in_process, again)).seconds
             least = Cost(importing(task.imports) + reading + work)
-        if peer and what == "segment":
+        if not large and what == "segment":
             name = {"forest": "forest", "grabcut": "GrabCut"}[task.peer[0]]
             theirs = name, by_peer(*task.peer, *task.files)
-        elif peer and task.peer[0] == "forest":
+        elif not large and task.peer[0] == "forest":
             theirs = "forest", by_peer(*task.peer[:2], "", *task.files)
         table.row(what, task.size, ours, least, theirs)
 
 
 def scenes():
     table = Table("Scenes and volumes, as commands", FLOOR)
-    compare(table, scene(500, 1), predict=False)
     compare(table, crops(), predict=False)
     compare(table, volume(), predict=False)
     compare(table, scene(1000, 2))
-    compare(table, scene(3162, 2), peer=False)
+    compare(table, scene(3162, 2), large=True)
 
 
 def photos():
@@ -169,7 +168,7 @@ def photos():
     compare(table, cups(7))
     if pretrained:
         compare(table, cups(7, features="dinov2"), predict=False)
-    compare(table, cups(count=6), predict=False)
+    compare(table, cups(count=4), predict=False)
 
 
 def arrays():
@@ -179,7 +178,7 @@ def arrays():
     peer = "GrabCut", lambda: peers.cut_out(photo, CUP)
     table.row("a box", "photo, 0.24 megapixels", cut, kernels(cut), peer)
 
-    task = scene(500, 1)
+    task = scene(320, 1)
     image, clicks = (
         peers.read(*task.files)[0],
         np.loadtxt(task.peer[2], int, delimiter=",", skiprows=1),
@@ -214,7 +213,7 @@ def assess():
 
 
 def whole_scene():
-    compare(Table("A whole scene", "not measured"), scene(10_000, 2), peer=False, floor=False)
+    compare(Table("A whole scene", "not measured"), scene(10_000, 2), large=True)
 
 
 if __name__ == "__main__":

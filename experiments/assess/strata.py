@@ -70,7 +70,7 @@ class Strata:
         mapped, digest = np.full(len(asked), NODATA, np.uint8), hashlib.sha256()
         digest.update(str(self.grid.shape).encode())
         for window, tile in self._tiles():
-            digest.update(np.ascontiguousarray(tile))
+            digest.update(np.ascontiguousarray(tile).data)
             found, size = tally(tile, self._areas(window))
             pixels, sizes = pixels + found, sizes + size
             at = asked - [part.start for part in window]

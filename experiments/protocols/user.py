@@ -95,8 +95,8 @@ class User:
             )
             labels.flat[lattice.cells(marks.pixels[held])] = marks.labels[held]
             if lattice.shape != image.grid.shape:
-                framed = np.count_nonzero(inside[lattice.window])
-                tree = _scaled(tree, float(np.count_nonzero(inside) / max(framed, 1)))
+                whole, framed = (int(np.count_nonzero(x)) for x in (inside, inside[lattice.window]))
+                tree = _scaled(tree, whole / max(framed, 1))
                 values, valid, inside = _averaged(lattice, values, valid, inside, config)
                 places = lattice.places(0.5)
                 boxes = {k: [*map(lattice.box, each)] for k, each in marks.boxes.items()}

@@ -64,7 +64,7 @@ class Mapper:
         codes = about.codes or range(len(about.class_names))
         areas = Areas(about.class_names, codes, units.pop() if len(units) == 1 else None)
         tilings = [Tiling.of(image, self.model) for image in images]
-        unlike = []
+        learnt, unlike = (about.ranges, about.bands, about.categories), []
         with display.mapping(sum(map(len, tilings))) as advance:
             for tiling, outputs, limits in zip(tilings, targets, boxes, strict=True):
                 image, seen = tiling.image, list[NDArray[Any]]()
@@ -74,7 +74,7 @@ class Mapper:
                         advance()
                 image.stack.close()
                 values = np.concatenate(seen, 1)
-                if how := likeness.difference(values, about.ranges, about.bands, about.categories):
+                if how := likeness.difference(values, *learnt, image.stack.is_photo):
                     unlike.append((image.stack.name, how))
         return Maps(areas, _cautions(unlike))
 

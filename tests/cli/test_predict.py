@@ -116,6 +116,12 @@ def test_what_counts_as_unlike(learnt, now, unlike):
     assert bool(likeness.difference(values, [learnt], 1, {})) == unlike
 
 
+def test_a_brighter_photo_is_in_the_same_units():
+    bright = np.linspace(150, 255, 500)[None]
+    assert not likeness.difference(bright, [(5, 110)], 1, {}, photo=True)
+    assert likeness.difference(bright, [(0, 1)], 1, {}, photo=True)
+
+
 def test_codes_are_unlike_if_they_are_new_not_if_they_are_far():
     codes = {0: [1, 2, 900]}
     assert not likeness.difference(np.full((1, 9), 900.0), [(1, 2)], 1, codes)
