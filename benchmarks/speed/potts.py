@@ -68,7 +68,7 @@ def splitting() -> None:
             for threads in range(1, min(2, os.cpu_count() or 1) + 1) if x.is_cpu else [1]:
                 torch.set_num_threads(threads)
                 calls = (partial(train, each, x) for each in (model.unet, model))
-                alone, whole = quickest(*calls, patience=1)
+                alone, whole = quickest(*calls, patience=1.5)
                 added = f"{whole / alone - 1:+.0%}"
                 print_row(label(x), threads, duration(alone), duration(whole), added)
     torch.set_num_threads(before)

@@ -14,6 +14,6 @@ log_every: 500
 optimizer: {lr: 3.0e-3}
 when:
   preset=default,smoke features=unit: {features: {size: [48, 64]}}
-  preset=default,smoke network=potts1: {optimizer: {lr: 2.0e-3}}
-  preset=default,smoke network=potts2: {optimizer: {lr: 4.0e-3}}
+  preset=default,smoke features=unit network=potts1,potts2,unet: {network: {per_image: true}}
+  preset=default,smoke network=potts2: {network: {averaged: true}, optimizer: {lr: 6.0e-3}}
   preset=default,smoke network=unet_plus_plus: {optimizer: {lr: 1.0e-3}}

@@ -18,16 +18,20 @@ from pdseg.core.splitting.loops import Floats
 class _Ringed:
     """One channel of a batch in the layout of `loops`, and views of it."""
 
-    def __init__(self, like: Tensor) -> None:
-        batch, _, rows, columns = like.shape
-        self.images = np.empty((batch, rows + 2, columns + 2), np.float32)
-        self.whole, self.stride = self.images.ravel(), columns + 2
+    def __init__(self, images: Floats) -> None:
+        self.images, self.whole, self.stride = images, images.ravel(), images.shape[2]
         self.core = self.whole[self.stride + 1 : -self.stride - 1]
         self.pixels = self.images[:, None, 1:-1, 1:-1]
 
     @classmethod
+    def empty(cls, like: Tensor, count: int = 1) -> list["_Ringed"]:
+        """They share one block: NumPy asks for huge pages, so it takes few page faults."""
+        batch, _, rows, columns = like.shape
+        return list(map(cls, np.empty((count, batch, rows + 2, columns + 2), np.float32)))
+
+    @classmethod
     def of(cls, x: Tensor) -> "_Ringed":
-        ringed = cls(x)
+        [ringed] = cls.empty(x)
         ringed.pixels[:] = x.detach().numpy()
         loops.wrap(ringed.images)
         return ringed
@@ -48,7 +52,7 @@ class PeriodicConvolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, kernel: Tensor) -> Tensor:
         context.channels, context.kernels = list(map(_Ringed.of, x.split(1, 1))), _taps(kernel)
-        out = _Ringed(x)
+        [out] = _Ringed.empty(x)
         for place, channel in enumerate(context.channels):
             channel.convolve(context.kernels[place], out, add=place > 0)
         return out.tensor().contiguous()
@@ -61,7 +65,8 @@ class PeriodicConvolution(torch.autograd.Function):
         for place, channel in enumerate(context.channels):
             loops.correlate(channel.whole, given.core, inside, given.stride, of_kernels[place])
             if context.needs_input_grad[0]:
-                given.convolve(context.kernels[place, ::-1].copy(), out := _Ringed(gradient))
+                [out] = _Ringed.empty(gradient)
+                given.convolve(context.kernels[place, ::-1].copy(), out)
                 of_x.append(out.tensor())
         return torch.cat(of_x, 1) if of_x else None, torch.from_numpy(of_kernels).view(1, -1, 3, 3)
 
@@ -105,9 +110,9 @@ class ControlledSteps(torch.autograd.Function):
         states, source, kernels = [_Ringed.of(start)], _Ringed.of(force), _taps(controls)
         diffuse, inside, statistics = step * _taps(diffusion)[0], source.inside(), moments.numpy()
         diffuse[4] += 1
-        kept = []
+        kept, spare = [], _Ringed.empty(start, 3 * len(kernels))
         for time, affine in enumerate(zip(scales.tolist(), shifts.tolist(), strict=True)):
-            u, control, z = states[-1], _Ringed(start), _Ringed(start)
+            u, (control, z, slope) = states[-1], spare[3 * time : 3 * time + 3]
             u.convolve(kernels[time], control)
             u.convolve(diffuse, z)
             if measure:
@@ -116,11 +121,10 @@ class ControlledSteps(torch.autograd.Function):
             factors = np.array([mean, 1 / math.sqrt(variance + epsilon), *affine, step], np.float32)
             loops.explicit(control.core, source.core, factors, z.core)
             torch.from_numpy(z.core).sigmoid_()
-            loops.well(z.core, np.float32(alpha), slope := np.empty_like(z.core), True)
+            loops.well(z.core, np.float32(alpha), slope.core, True)
             loops.wrap(z.images)
             states.append(z)
-            if any(context.needs_input_grad):
-                kept.append((u, (slope, control.core, inside, factors)))
+            kept.append((u, (slope.core, control.core, inside, factors)))
         context.kept = kept, kernels, diffuse, inside, np.float32(measure / start.numel())
         context.set_materialize_grads(False)
         return tuple(state.tensor() for state in states[1:])
@@ -129,7 +133,7 @@ class ControlledSteps(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
         kept, kernels, diffuse, inside, share = context.kept
-        of_u, of_z, of_control, of_force = (_Ringed(kept[0][0].tensor()) for _ in range(4))
+        of_u, of_z, of_control, of_force = _Ringed.empty(kept[0][0].tensor(), 4)
         of_u.whole[:] = of_force.whole[:] = 0
         of_kernels, of_affine = np.empty_like(kernels), np.empty((2, len(kept)), np.float32)
         mirrored = kernels[:, ::-1].copy()
