@@ -10,8 +10,8 @@ from torch import Tensor
 
 from pdseg.core.errors import InputError
 from pdseg.core.features.photo import PictureFeatures
+from pdseg.core.memory import total_memory
 from pdseg.core.model import Model
-from pdseg.core.networks.memory import total_memory
 from pdseg.core.networks.pixel import PixelNet
 from pdseg.data_scripts.grid import Grid, Window, split, within
 from pdseg.data_scripts.rasters.base import Mask

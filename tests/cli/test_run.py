@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from pdseg import load_model
 from pdseg.core.errors import InputError
 from pdseg.data_scripts import catalogue
-from pdseg.experiments.config.compose import options
+from pdseg.experiments.config.groups import options
 
 QUICK = ("run", "hyperspectral", "steps=3", "features=standardised")
 
@@ -221,3 +221,11 @@ def test_help_does_not_import_torch():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "resume" in done.stdout
     assert "torch" not in done.stderr
+
+
+def test_a_default_run_imports_no_library_that_it_does_not_need(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "pdseg", *QUICK]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "torch" in imported
+    assert not imported & {"torch._dynamo", "sympy", "matplotlib", "numba", "scipy", "rasterio"}

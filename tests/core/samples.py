@@ -29,13 +29,21 @@ def disc(seed=0, shape=(19, 23), name="disc", study_area=None, **more_sets):
 
 
 def trainer_for(
-    samples, stages, steps, network=None, schedule=None, enforcement=None, lr=0.03, **options
+    samples,
+    stages,
+    steps,
+    network=None,
+    schedule=None,
+    enforcement=None,
+    lr=0.03,
+    device="cpu",
+    **options,
 ):
     torch.manual_seed(0)
     features = Standardised(len(samples[0].image), 1)
     features.fit(samples[0].image, samples[0].valid)
     network = (network or networks.PixelNet)(features.channels, 2)
-    model = Model(features, network, ("background", "object"))
+    model = Model(features, network, ("background", "object")).to(device)
     objective = Objective(stages, steps, enforcement or Distance(), schedule or Constant(0.1))
     optimizer = Adam(model.parameters(), lr, "cosine")
     return Trainer(model, samples, objective, optimizer, **options)

@@ -1,7 +1,7 @@
 import pytest
 
 from pdseg.core.errors import InputError
-from pdseg.experiments.config.compose import options
+from pdseg.experiments.config.groups import options
 from pdseg.experiments.sweeps.grid import expand
 from pdseg.experiments.sweeps.plan import configs_of
 

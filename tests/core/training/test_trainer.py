@@ -16,6 +16,7 @@ from pdseg.core.training.optimizers import Momentum
 from pdseg.core.training.schedules import Automatic, Constant
 from pdseg.core.training.stage import Stage
 from pdseg.core.training.trainer import DivergedError, Trainer
+from tests.accelerator import DEVICE, Simulated
 from tests.core.samples import disc, overlap, trainer_for
 
 RECIPE = [
@@ -161,3 +162,33 @@ def test_flips_change_nothing_for_a_network_that_sees_one_pixel():
         for stage in (Stage(prior=1, points=1), Stage(prior=1, points=1, flips=(0, 1)))
     ]
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
+QUIET = [replace(stage, noise=0, flips=(1,)) for stage in RECIPE]
+
+
+def test_a_gpu_trains_as_the_cpu_does(gpu):
+    def losses(device):
+        samples = [disc(k, name=str(k))[0] for k in range(3)]
+        trainer = trainer_for(samples, QUIET, 8, None, Automatic(), batch_size=2, device=device)
+        return [record.loss for record in trainer]
+
+    assert losses(gpu) == pytest.approx(losses("cpu"), rel=1e-3)
+
+
+def test_a_run_from_the_cpu_goes_on_on_a_gpu(gpu):
+    first, second = (trainer_for([disc()[0]], QUIET, 8, device=each) for each in ("cpu", gpu))
+    for _ in range(4):
+        first.step()
+    second.load_state_dict(first.state_dict())
+    assert [r.loss for r in second] == pytest.approx([r.loss for r in first], rel=1e-3)
+
+
+def test_without_sets_a_step_waits_for_the_gpu_only_to_see_that_it_is_finite():
+    stage = Stage(points=1, background=1, masks=1, self_training=1, noise=1, noise_up_to=1)
+    with Simulated() as device:
+        trainer = trainer_for([disc()[0]], [stage], 3, device=DEVICE)
+        trainer.step()
+        device.waits.clear()
+        trainer.step()
+    assert device.waits.total() == 2
