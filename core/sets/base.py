@@ -89,10 +89,12 @@ class ConstraintSet(ABC):
             )
         return solution.points[0]
 
-    def violation(self, x: Tensor, valid: Tensor | None = None) -> float:
+    def violation(
+        self, x: Tensor, valid: Tensor | None = None, *, tolerance: float = TOLERANCE
+    ) -> float:
         """The Euclidean distance from `x` to the set."""
         x = x.detach().to(torch.promote_types(x.dtype, torch.float32))
-        step = x - self.project(x, valid)
+        step = x - self.project(x, valid, tolerance=tolerance)
         return float(torch.linalg.vector_norm(step if valid is None else step[valid]))
 
     def solve(

@@ -20,6 +20,7 @@ from pdseg.core.sets.lines import MonotoneSum
 from pdseg.core.sets.operators import Identity
 from pdseg.core.sets.selection import Selection
 from pdseg.core.sets.simplify import simplify
+from pdseg.core.sets.slab import Slab
 from pdseg.core.sets.terms import ROUNDING, Condition, Term, Tracked, near
 
 _STALE = 1.5  # times its own distance: a warm start this far from the input is worse than none
@@ -106,12 +107,14 @@ class Plan:
     def _shortcuts(self, y: Tensor, hurried: list[bool]) -> dict[int, Tensor]:
         """The projections that are the array itself, or its projection on one of the terms.
 
-        One term seldom mends several, so that is not tried for a `hurried` array.
+        One term seldom mends several, so that is not tried for a `hurried` array. Sums come last:
+        often only the bounds that they share with another term are broken.
         """
         held = [self._holds(each, y) for each in self.conditions]
         broken = [each.count(False) for each in zip(*held, strict=True)]
         found = {index: y[index] for index, count in enumerate(broken) if not count}
-        for term, holds in zip(self.conditions, held, strict=True):
+        pairs = zip(self.conditions, held, strict=True)
+        for term, holds in sorted(pairs, key=lambda pair: _is_sum(pair[0])):
             if not isinstance(term, Term) or not term.operator.isometry:
                 continue
             if self.grid.valid is not None and not _is_direct(term):
@@ -215,6 +218,10 @@ def _hull(term: Term, _: int) -> Term:
 def _chosen(batch: Tensor, indices: list[int]) -> Tensor:
     """Indexing with a list would make the host wait for a GPU."""
     return batch if len(indices) == batch.shape[0] else torch.stack([batch[i] for i in indices])
+
+
+def _is_sum(condition: Condition) -> bool:
+    return isinstance(condition, Term) and isinstance(condition.project, Slab)
 
 
 def _is_direct(condition: Condition) -> bool:

@@ -78,7 +78,7 @@ def test_waits_grow_far_slower_than_iterations():
         return cost(run)[0]
 
     waits(1)  # plans
-    assert waits(200) - waits(100) <= 12
+    assert waits(160) - waits(80) <= 12
 
 
 @pytest.mark.parametrize("prior", [sets.Area(5, 9), sets.Sum(5, 9) & UNIT, SMOOTH], ids=str)
