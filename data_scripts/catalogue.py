@@ -258,7 +258,7 @@ def obtain(name: str, progress: Progress | None = None) -> Path:
         raise InputError(
             f"data set {name!r} cannot be downloaded: put {_wanted(dataset)} in the folder "
             f"{dataset.folder} of PDSEG_DATA, or run `pdseg data add {name} PATH`; "
-            "docs/data.md gives their sources"
+            "docs/reference/data.md gives their sources"
         )
     remedy = f"get {_wanted(dataset)} and run `pdseg data add {name} PATH`"
     if os.environ.get("PDSEG_DOWNLOAD") == "0":

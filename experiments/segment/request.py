@@ -14,7 +14,7 @@ FEATURES = ("auto", "none", "dinov2")
 
 @dataclass(frozen=True)
 class Request:
-    """The flags of `pdseg segment` that say what to compute. docs/segment.md describes them."""
+    """The flags of `pdseg segment` that say what to compute. The manual describes them."""
 
     inputs: Sequence[str]
     before: Sequence[str] = ()

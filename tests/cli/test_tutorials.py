@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorials.md, on simulated files."""
+"""Runs the commands of docs/getting-started.md, on simulated files."""
 
 import csv
 import re
@@ -17,7 +17,8 @@ from tests.cli.scenes import clicks, disc, flood, iou, photo
 from tests.data_scripts.files import geotiff
 from tests.photos import save_tiny_dinov2
 
-SECTIONS = (Path(__file__).parents[2] / "docs/tutorials.md").read_text("utf-8").split("\n## ")[1:]
+PAGE = Path(__file__).parents[2] / "docs/getting-started.md"
+SECTIONS = PAGE.read_text("utf-8").split("\n## ")[1:]
 FLOOD, STACK, PHOTO = (re.findall(r"```sh\npdseg (.*)\n```", section) for section in SECTIONS)
 
 
