@@ -5,6 +5,7 @@ import math
 from torch import Tensor
 
 from pdseg.core.problem import Sample
+from pdseg.core.sets.base import TOLERANCE
 
 
 def agreement(both: int, either: int) -> dict[str, float]:
@@ -21,12 +22,15 @@ def most_likely(probabilities: Tensor) -> Tensor:
     return probabilities.max(0).indices  # many times faster than argmax along a short first axis
 
 
-def distances(probabilities: Tensor, sample: Sample) -> dict[str, float]:
+def distances(
+    probabilities: Tensor, sample: Sample, tolerance: float = TOLERANCE
+) -> dict[str, float]:
     """The Euclidean distance to all the sample's sets at once, and to each as `distance/NAME`."""
-    area = sample.study_area
-    total = (prior.violation(probabilities[k], area) for k, prior in sample.priors.items())
-    return {"distance": math.hypot(*total)} | {
-        f"distance/{name}": prior.violation(probabilities[k], area)
-        for k, named in sample.sets.items()
-        for name, prior in named.items()
-    }
+    each, together = {}, []
+    for index, named in sample.sets.items():
+        priors = [*named.values(), *[sample.priors[index]] * (len(named) != 1)]
+        y, area = probabilities[index], sample.study_area
+        found = [prior.violation(y, area, tolerance=tolerance) for prior in priors]
+        each |= {f"distance/{name}": value for name, value in zip(named, found, strict=False)}
+        together.append(found[-1])
+    return {"distance": math.hypot(*together)} | each

@@ -21,6 +21,8 @@ from pdseg.experiments.models import load_model, save_model
 from pdseg.experiments.results import write_results
 from pdseg.experiments.setup import Setup
 
+ROUGH = 0.1  # the tolerance of the projections behind a curve; the metrics take the default
+
 Watch = Callable[[int, Row | None, float | None], None]
 """Told the steps done, the curves' last row and the seconds left: at first and after each step."""
 
@@ -67,7 +69,7 @@ def _train(
         watch(trainer.done, history.rows[-1] if history.rows else None, None)
         for record in trainer:
             if record.step in (1, config.steps) or record.step % config.log_every == 0:
-                measured = scoring.measure(setup.job, trainer.probabilities)
+                measured = scoring.measure(setup.job, trainer.probabilities, tolerance=ROUGH)
                 history.add({**vars(record), **measured, "time": time.time()})
             if (stop := bool(signals)) or time.perf_counter() - saved >= config.checkpoint_seconds:
                 state = {

@@ -13,6 +13,7 @@ from torch import Tensor
 from pdseg.core import sets
 from pdseg.core.metrics import agreement, distances, most_likely
 from pdseg.core.problem import UNLABELLED, Sample, extent, some
+from pdseg.core.sets.base import TOLERANCE
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments.baselines import Predict
 from pdseg.experiments.job import Case, Job
@@ -71,7 +72,9 @@ class Tally:
         return scores | ({"validation_loss": fmean(self._losses)} if self._losses else {})
 
 
-def measure(job: Job, predict: Predict, seen: Seen = lambda *_: None) -> dict[str, float]:
+def measure(
+    job: Job, predict: Predict, seen: Seen = lambda *_: None, tolerance: float = TOLERANCE
+) -> dict[str, float]:
     """The scores on the tests, and the mean distances of some training samples to their sets."""
     if job.single:  # its one test is its one sample, which need not be predicted twice
         once = predict(job.problem[0])
@@ -82,7 +85,7 @@ def measure(job: Job, predict: Predict, seen: Seen = lambda *_: None) -> dict[st
     measured, each = scores(job.tests, predict, seen), []
     for sample in some(job.problem, WATCHED):
         probabilities = predict(sample)
-        each.append(distances(probabilities, sample.to(probabilities.device)))
+        each.append(distances(probabilities, sample.to(probabilities.device), tolerance))
     return measured | {key: fmean(row.get(key, 0.0) for row in each) for key in each[0]}
 
 
