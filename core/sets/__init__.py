@@ -1,4 +1,4 @@
-"""Constraint sets, linear operators and projections. docs/projections.md is the manual."""
+"""Constraint sets, linear operators and projections. docs/python/sets.md is the manual."""
 
 from pdseg.core.sets.base import ConstraintSet, Intersection, MinkowskiSum, Pixels, Solution
 from pdseg.core.sets.bounds import Bounds, Box, Points
