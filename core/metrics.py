@@ -26,7 +26,8 @@ def distances(
     probabilities: Tensor, sample: Sample, tolerance: float = TOLERANCE
 ) -> dict[str, float]:
     """The Euclidean distance to all the sample's sets at once, and to each as `distance/NAME`."""
-    each, together = {}, []
+    each: dict[str, float] = {}
+    together = []
     for index, named in sample.sets.items():
         priors = [*named.values(), *[sample.priors[index]] * (len(named) != 1)]
         y, area = probabilities[index], sample.study_area

@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,12 @@ class Enforcement(nn.Module):
     def forward(self, probabilities: Tensor, sample: Sample, progress: float) -> Tensor:
         """The penalty of (class, *spatial), when a share `progress` of training is done."""
         raise NotImplementedError
+
+    def of_batch(
+        self, outputs: Sequence[Tensor], samples: Sequence[Sample], progress: float
+    ) -> list[Tensor]:
+        """The penalty of each sample. A subclass may share work between them."""
+        return [self(*pair, progress) for pair in zip(outputs, samples, strict=True)]
 
     def check(self, sample: Sample) -> None:
         """Raise if the sample has a set that this cannot enforce."""

@@ -84,27 +84,32 @@ class Objective(nn.Module):
             self._last_target = None
 
     def forward(
-        self, step: int, logits: Tensor, sample: Sample, network: nn.Module
+        self, step: int, logits: Sequence[Tensor], samples: Sequence[Sample], network: nn.Module
     ) -> tuple[Tensor, float]:
-        """The loss of one sample's logits (class, *spatial), and the α that it used."""
+        """The samples' losses and their α, each summed. A sample's logits are (class, *spatial)."""
         stage = self.stage(step)
-        logarithms = logits.log_softmax(0)
-        terms = []
-        if stage.points or stage.mistakes or stage.guess or stage.background or stage.self_training:
-            terms.append(-(self._target(stage, sample, logits) * logarithms).sum())
-        if stage.masks and any(sample.counts):
-            known = F.nll_loss(logarithms[None], sample.labels[None], ignore_index=UNLABELLED)
-            terms.append(stage.masks * known)
+        pointwise = stage.points or stage.mistakes or stage.guess or stage.background
+        terms, outputs, held = [], [], []
+        for each, sample in zip(logits, samples, strict=True):
+            logarithms = each.log_softmax(0)
+            if pointwise or stage.self_training:
+                terms.append(-(self._target(stage, sample, each) * logarithms).sum())
+            if stage.masks and any(sample.counts):
+                known = F.nll_loss(logarithms[None], sample.labels[None], ignore_index=UNLABELLED)
+                terms.append(stage.masks * known)
+            if sample.sets and stage.prior * self.schedule.alpha(step, sample.pixels):
+                outputs.append(logarithms.exp())
+                held.append(sample)
         if stage.ridge:
             weights = [weight.flatten() for weight in network.parameters() if weight.ndim > 1]
-            terms.append(stage.ridge * torch.cat(weights).square().sum())
-        alpha = stage.prior * self.schedule.alpha(step, sample.pixels)
-        if alpha and sample.sets:
-            penalty = self.enforcement(logarithms.exp(), sample, step / self.steps)
+            terms.append(len(samples) * stage.ridge * torch.cat(weights).square().sum())
+        alphas = stage.prior * sum(self.schedule.alpha(step, each.pixels) for each in samples)
+        penalties = self.enforcement.of_batch(outputs, held, step / self.steps)
+        for penalty, sample in zip(penalties, held, strict=True):
+            terms.append(stage.prior * self.schedule.alpha(step, sample.pixels) * penalty)
             self.schedule.observe(penalty.detach(), sample.pixels)
-            terms.append(alpha * penalty)
         # With no term, it is zero, yet part of the graph.
-        return torch.stack(terms).sum() if terms else logits[:0].sum(), alpha
+        return torch.stack(terms).sum() if terms else logits[0][:0].sum(), alphas
 
     def _target(self, stage: Stage, sample: Sample, logits: Tensor) -> Tensor:
         """The last one is kept: on one scene, it holds until the stage or the labels change."""

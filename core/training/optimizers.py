@@ -139,7 +139,9 @@ class Momentum(Optimizer):
         lr: float,
     ) -> None:
         sgd(
-            *(weights, gradients, [*state("momentum_buffer")]),
+            weights,
+            gradients,
+            [*state("momentum_buffer")],
             weight_decay=0.0,
             momentum=self.momentum,
             lr=lr,

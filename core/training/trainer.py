@@ -85,14 +85,11 @@ class Trainer:
         pairs = [(sample, self.inputs.of(sample)) for sample in batch]
         for _, alike in groupby(pairs, lambda pair: pair[1].shape):
             samples, inputs = zip(*alike, strict=True)
-            terms = []
-            for logits, sample in zip(self._training_logits(samples, inputs), samples, strict=True):
-                term, weight = self.objective(self.done, logits, sample, self.model.network)
-                terms.append(term / self.batch_size)
-                alpha += weight / self.batch_size
-            total = torch.stack(terms).sum()
-            torch.autograd.backward(total)
-            loss += total.item()
+            logits = self._training_logits(samples, inputs)
+            total, alphas = self.objective(self.done, logits, samples, self.model.network)
+            (total / self.batch_size).backward()
+            loss += total.item() / self.batch_size
+            alpha += alphas / self.batch_size
         if not math.isfinite(loss):
             raise DivergedError(self.done + 1)
         self.optimizer.step(lr)

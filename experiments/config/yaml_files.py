@@ -40,8 +40,8 @@ def _fault(node: yaml.Node, reason: str) -> yaml.YAMLError:
 # To Hydra, 1e-3 is a number and a date is text.
 _EXPONENT = re.compile(r"[-+]?\d[\d_]*(\.[\d_]*)?[eE][-+]?\d+$")
 for _side in (_Loader, _Dumper):
-    _side.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "-+0123456789")  # type: ignore[no-untyped-call]
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+    _side.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "-+0123456789")
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)  # type: ignore[type-var]
 
 
 def parse_yaml(path: Path) -> Any:

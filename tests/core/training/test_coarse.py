@@ -62,3 +62,19 @@ def test_other_sets_are_kept_at_full_size():
 def test_a_block_must_fit_the_image():
     with pytest.raises(InputError, match="block is 20"):
         CoarseDistance(20).check(with_sets())
+
+
+def test_a_batch_gives_each_sample_the_penalty_that_it_has_alone():
+    cut = torch.ones(19, 23, dtype=torch.bool)
+    cut[:, :5] = False
+    changes = [{"sets": {1: {"ball": sets.TotalVariation(radius)}}} for radius in (9, 5, 0, 2)]
+    changes += [{"sets": {k: {"ball": sets.TotalVariation(7 + k)} for k in (0, 1)}}, {}]
+    changes += [{**changes[0], "study_area": cut}, {**changes[1], "study_area": cut.flip(1)}]
+    samples = [dataclasses.replace(disc(name=str(k))[0], **c) for k, c in enumerate(changes)]
+    outputs = [both_classes(noisy().roll(k, 1)) for k in range(len(samples))]
+    together = CoarseDistance(tolerance=1e-3).of_batch(outputs, samples, 0)
+    alone = [
+        CoarseDistance(tolerance=1e-3)(*pair, 0) for pair in zip(outputs, samples, strict=True)
+    ]
+    assert min(alone) > 0
+    torch.testing.assert_close(together, alone, rtol=1e-2, atol=0)

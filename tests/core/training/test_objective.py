@@ -20,7 +20,7 @@ NETWORK = torch.nn.Linear(2, 3)
 def loss_of(stage, sample, logits):
     objective = Objective([stage], 1, enforcement.Distance(), Constant())
     objective.prepare(0, sample, lambda _: logits.softmax(0))
-    return objective(0, logits, sample, NETWORK)[0]
+    return objective(0, [logits], [sample], NETWORK)[0]
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def test_guess_and_self_training_are_cross_entropies_over_the_study_area(logits)
     objective.prepare(0, sample, lambda _: torch.tensor([1.0, 0])[:, None, None].expand_as(guess))
     pixels, own = logits[:, area].T, sample.labels.clamp(min=0)[area]
     expected = 2 * F.cross_entropy(pixels, guess[:, area].T) + 3 * F.cross_entropy(pixels, own)
-    torch.testing.assert_close(objective(0, logits, sample, NETWORK)[0], expected)
+    torch.testing.assert_close(objective(0, [logits], [sample], NETWORK)[0], expected)
 
 
 def test_pseudo_labels_are_not_kept_past_their_renewal(logits):
