@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pdseg.experiments.models import load_model
     from pdseg.experiments.segment.arrays import segment
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DistanceLoss", "load_model", "networks", "segment", "sets"]
 
 _MODULES = {"networks": "pdseg.core.networks", "sets": "pdseg.core.sets"}
