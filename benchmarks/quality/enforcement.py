@@ -1,6 +1,6 @@
 """The ways of enforcing an area, with equal tuning: accuracy and time on five real scenes.
 
-Each takes the best of the same four values of α on one seed, and is then scored on three others.
+Each takes the best of the same number of values of α on one seed, and is then scored on three others.
 
 python -m benchmarks.quality.enforcement
 """
@@ -11,9 +11,9 @@ from benchmarks.runs import SCENES, metrics_of
 from benchmarks.timing import print_header, print_row
 
 METHODS = ("distance", "sum_of_distances", "size_penalty", "log_barrier")
-ALPHAS = dict.fromkeys(METHODS, (1, 10, 100, 1000))
+ALPHAS = dict.fromkeys(METHODS, (10, 100, 1000, 10_000, 100_000))
 # The barrier acts inside the bounds too, so its useful weights are smaller.
-ALPHAS["log_barrier"] = (0.001, 0.01, 0.1, 1)
+ALPHAS["log_barrier"] = (0.01, 0.1, 1, 10, 100)
 TUNING, SCORING = [10], range(3)
 
 
