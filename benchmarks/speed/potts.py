@@ -5,6 +5,7 @@ python -m benchmarks.speed.potts [--only PART] [--threads N]
 
 import os
 from functools import partial
+from typing import Any
 from unittest import mock
 
 import torch
@@ -26,6 +27,11 @@ from pdseg.core.splitting import potts
 from pdseg.core.splitting.chan_vese import DoubleWell, ThresholdDynamics
 
 USUAL, TENFOLD = (8, 3, 48, 64), (8, 3, 152, 202)
+ONE_CYCLE: dict[str, Any] = {
+    "time_steps": 1,
+    "widths": (16, 16, 32, 32, 50),
+    "substeps": (2, 2, 2, 3, 3),
+}
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
@@ -50,7 +56,7 @@ def networks() -> None:
         for name, network in (
             ("UNet", UNet(3, 2, per_image=True)),
             ("Model I", one),
-            ("Model II", Potts2(3, per_image=True, averaged=True)),
+            ("Model II", Potts2(3, per_image=True, averaged=True, **ONE_CYCLE)),
         ):
             (step := partial(train, network, x))()
             plain = "PyTorch's operators", partial(train_uncompiled, one, x)

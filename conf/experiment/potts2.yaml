@@ -16,5 +16,7 @@ optimizer: {lr: 3.0e-3}
 when:
   preset=default,smoke features=unit: {features: {size: [48, 64]}}
   preset=default,smoke features=unit network=potts1,potts2,unet: {network: {per_image: true}}
-  preset=default,smoke network=potts2: {network: {averaged: true}, optimizer: {lr: 6.0e-3}}
+  preset=default,smoke network=potts2:
+    network: {averaged: true, time_steps: 1, widths: [16, 16, 32, 32, 50], substeps: [2, 2, 2, 3, 3]}
+    optimizer: {lr: 8.0e-3}
   preset=default,smoke network=unet_plus_plus: {optimizer: {lr: 1.0e-3}}
