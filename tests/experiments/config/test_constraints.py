@@ -16,7 +16,7 @@ LABELS[5, 40] = LABELS[6, 10:14] = 1
 LABELS[15, 3] = 2
 EVERYWHERE = torch.ones(SHAPE, dtype=torch.bool)
 Y = torch.rand(SHAPE, generator=torch.Generator().manual_seed(0))
-MANUAL = Path(__file__).parents[2] / "docs" / "priors.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "priors.md"
 
 
 def build(text, **changes):
