@@ -2,9 +2,9 @@
 
 from matplotlib.figure import Figure
 
-from benchmarks.runs import setup_of
 from pdseg.experiments import scoring
 from pdseg.experiments.reporting.maps import pictures
+from tests.runs import setup_of
 
 
 def main():

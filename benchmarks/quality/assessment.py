@@ -15,11 +15,12 @@ import torch
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from benchmarks.runs import SCENES, setup_of
+from benchmarks.quality import SCENES
 from benchmarks.timing import print_header, print_row
 from pdseg.core.assessment import Assessment, allocate
 from pdseg.core.metrics import most_likely
 from pdseg.data_scripts.scene import NODATA
+from tests.runs import setup_of
 
 REPEATS = 2000
 COUNTS = (100, 300)

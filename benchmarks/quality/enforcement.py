@@ -1,14 +1,15 @@
 """The ways of enforcing an area, with equal tuning: accuracy and time on five real scenes.
 
-Each takes the best of the same number of values of α on one seed, and is then scored on three others.
+Each takes the best of equally many values of α on one seed, and is then scored on three others.
 
 python -m benchmarks.quality.enforcement
 """
 
 from statistics import fmean
 
-from benchmarks.runs import SCENES, metrics_of
+from benchmarks.quality import SCENES
 from benchmarks.timing import print_header, print_row
+from tests.runs import metrics_of
 
 METHODS = ("distance", "sum_of_distances", "size_penalty", "log_barrier")
 ALPHAS = dict.fromkeys(METHODS, (10, 100, 1000, 10_000, 100_000))

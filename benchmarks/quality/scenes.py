@@ -6,8 +6,9 @@ python -m benchmarks.quality.scenes [ROW ...]
 import sys
 from statistics import fmean
 
-from benchmarks.runs import SCENES, metrics_of
+from benchmarks.quality import SCENES
 from benchmarks.timing import print_header, print_row
+from tests.runs import metrics_of
 
 SEEDS = range(5)
 ROWS = {

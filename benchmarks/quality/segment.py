@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from benchmarks.runs import metrics_of
 from benchmarks.user_files import LOWER, UPPER, bounds, write_clicks, write_scene
 from pdseg.data_scripts import catalogue
 from pdseg.data_scripts.layers import open_stack
@@ -23,6 +22,7 @@ from pdseg.experiments.segment.display import Display
 from pdseg.experiments.segment.outputs import Outputs
 from pdseg.experiments.segment.request import Request
 from pdseg.experiments.segment.training import segment
+from tests.runs import metrics_of
 
 DATA = Path(os.environ.get("PDSEG_DATA", "."))
 

@@ -11,13 +11,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.runs import SCENES, setup_of
+from benchmarks.quality import SCENES
 from benchmarks.timing import print_header, print_row
 from pdseg.core.problem import UNLABELLED
 from pdseg.core.suggestions import suggest
 from pdseg.experiments import scoring
 from pdseg.experiments.job import sample_of
 from pdseg.experiments.suggest import COUNT
+from tests.runs import setup_of
 
 CLICKS = 10
 

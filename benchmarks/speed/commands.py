@@ -7,9 +7,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.runs import setup_of
 from benchmarks.timing import Cost, Table, has_data, kernels, main, pdseg, python
 from pdseg.experiments.run import execute
+from tests.runs import setup_of
 
 PROJECT = (
     "import torch; from pdseg import sets; sets.TotalVariation(9.0).project(torch.rand(32, 32))"

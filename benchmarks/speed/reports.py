@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.ndimage import zoom
 
-from benchmarks.runs import metrics_of, setup_of
 from benchmarks.speed.sweeps import IMPORTS
 from benchmarks.timing import Table, main, pdseg, python
 from pdseg.data_scripts.scene import CHANGE, Scene
@@ -18,6 +17,7 @@ from pdseg.experiments.config.yaml_files import to_yaml
 from pdseg.experiments.job import Case, sample_of
 from pdseg.experiments.reporting.maps import LONGEST, Shown, pictures
 from pdseg.experiments.reporting.run import run_report
+from tests.runs import metrics_of, setup_of
 
 SMOKE = ("hyperspectral", "preset=smoke")
 # Reads the runs' two files, and saves a bare plot for each of the three keys.

@@ -22,7 +22,7 @@ WARM = """
 import pathlib, sys
 from pdseg.cli.process import tune
 tune()
-from benchmarks.runs import metrics_of
+from tests.runs import metrics_of
 from benchmarks.timing import quickest
 pathlib.Path(sys.argv[1]).write_text(str(*quickest(lambda: metrics_of(*sys.argv[2:]))))
 """

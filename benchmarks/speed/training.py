@@ -6,9 +6,9 @@ python -m benchmarks.speed.training [--only hyperspectral aquifer camvid zebra]
 import time
 from unittest import mock
 
-from benchmarks.runs import setup_of
 from benchmarks.timing import duration, has_data, main, print_header, print_row
 from pdseg.core.sets import ConstraintSet
+from tests.runs import setup_of
 
 
 def timed_steps(run):

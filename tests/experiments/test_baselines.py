@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from benchmarks.runs import metrics_of, setup_of
 from pdseg.core.errors import InputError
 from pdseg.experiments.baselines.otsu import otsu
+from tests.runs import metrics_of, setup_of
 
 BOTH = ("simulate.every_class=true", "constraints=none")
 

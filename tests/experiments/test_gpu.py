@@ -4,9 +4,9 @@ import h5py
 import numpy as np
 import pytest
 
-from benchmarks.runs import setup_of
 from pdseg.experiments import results, setup
 from pdseg.experiments.run import execute
+from tests.runs import setup_of
 
 QUIET = " ".join(f"objective.{stage}.noise=0" for stage in ("start", "grow", "settle"))
 

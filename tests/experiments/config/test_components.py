@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from benchmarks.runs import metrics_of
+from tests.runs import metrics_of
 
 FILES = {
     "core.features.signs": """

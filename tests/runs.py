@@ -1,4 +1,4 @@
-"""Whole runs in this process, for the benchmarks that tabulate them."""
+"""Whole runs in this process, for the tests and the benchmarks."""
 
 import functools
 import json
@@ -11,8 +11,6 @@ from pdseg.experiments.config.compose import compose
 from pdseg.experiments.loading import load_source
 from pdseg.experiments.run import execute
 from pdseg.experiments.setup import set_up
-
-SCENES = ("ottawa", "yellow_river_a", "san_francisco", "taizhou", "indian_pines")
 
 _merged = {}
 
