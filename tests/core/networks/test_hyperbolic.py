@@ -3,7 +3,8 @@ from functools import partial
 import pytest
 import torch
 
-from pdseg.core.networks import Hyperbolic, memory
+from pdseg.core import memory
+from pdseg.core.networks import Hyperbolic
 from pdseg.core.networks.hyperbolic.grid import Grid
 from tests.accelerator import DEVICE, Simulated
 from tests.core.networks.reference import error, gradients, plain_logits
