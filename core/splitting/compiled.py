@@ -51,7 +51,10 @@ class _Ringed:
 class PeriodicConvolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, kernel: Tensor) -> Tensor:
-        context.channels, context.kernels = list(map(_Ringed.of, x.split(1, 1))), _taps(kernel)
+        context.channels, context.kernels = (
+            list(map(_Ringed.of, x.chunk(x.shape[1], 1))),
+            _taps(kernel),
+        )
         [out] = _Ringed.empty(x)
         for place, channel in enumerate(context.channels):
             channel.convolve(context.kernels[place], out, add=place > 0)
@@ -137,11 +140,12 @@ class ControlledSteps(torch.autograd.Function):
         of_u.whole[:] = of_force.whole[:] = 0
         of_kernels, of_affine = np.empty_like(kernels), np.empty((2, len(kept)), np.float32)
         mirrored = kernels[:, ::-1].copy()
+        saved: tuple[Floats, Floats, Floats, Floats]
         for time, (u, saved) in reversed(list(enumerate(kept))):
             if (given := gradients[time]) is not None:
                 of_u.pixels += given.numpy()
-            arguments = (of_u.core, *saved, share, of_z.core, of_control.core, of_force.core)
-            of_affine[:, time] = loops.explicit_adjoint(*arguments)
+            results = of_z.core, of_control.core, of_force.core
+            of_affine[:, time] = loops.explicit_adjoint(of_u.core, *saved, share, *results)
             loops.correlate(u.whole, of_control.core, inside, u.stride, of_kernels[time])
             loops.wrap(of_z.images)
             loops.wrap(of_control.images)
