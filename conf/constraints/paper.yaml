@@ -1,4 +1,4 @@
-# The same as the paper's equation (8.1) writes it: an upper bound on each of the two classes
+# The clicks and the area as the paper's equation (8.1) has them: an upper bound on each class
 points: {}
 area: {upper: simulated}
 other_points: {set: points, class: 0}

@@ -27,7 +27,7 @@ class Boxes:
     def __call__(self, sample: Sample) -> Tensor:
         """The probability of each class, times each pixel's weight."""
         allowed = {
-            index: mask for index in sample.priors if (mask := limit(sample, index)) is not None
+            index: mask for index in sample.priors if (mask := _limit(sample, index)) is not None
         }
         classes = 1 + max([1, *allowed, int(sample.labels.max())])
         chance = torch.zeros(classes, *sample.valid.shape, device=sample.valid.device)
@@ -63,7 +63,7 @@ class Boxes:
         return figures
 
 
-def limit(sample: Sample, index: int) -> Tensor | None:
+def _limit(sample: Sample, index: int) -> Tensor | None:
     """Where a class's box, or its bounds of 0 and 1 for each pixel, let it lie."""
     for part in sample.priors[index].parts:
         if isinstance(part, sets.Box) or (
