@@ -94,7 +94,11 @@ def check_free(folder: Path, config: RunConfig) -> None:
 
 
 def check_same(folder: Path, config: RunConfig) -> None:
-    theirs, ours = (json.loads(json.dumps(each.recipe())) for each in (read_config(folder), config))
+    from pdseg.experiments.config.components import completed
+
+    # Completed, since the config of an earlier release lacks the settings that came later.
+    both = map(completed, (read_config(folder), config))
+    theirs, ours = (json.loads(json.dumps(each.recipe())) for each in both)
     for key in ("objective", "constraints"):  # here the order counts too
         theirs[key], ours[key] = list(theirs[key].items()), list(ours[key].items())
     if keys := [key for key in ours if ours[key] != theirs[key]]:

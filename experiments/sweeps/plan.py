@@ -140,7 +140,7 @@ def _survey(root: Path, swept: Collection[str]) -> tuple[dict[str, Path], set[st
         if not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir()):
             taken.add(folder.name.lower())
         with suppress(InputError):  # whatever else it is, it is left alone
-            identity = _identity(run_folder.read_config(folder), swept)
+            identity = _identity(completed(run_folder.read_config(folder)), swept)
             count += 1
             if identity not in held or not run_folder.is_finished(held[identity]):
                 held[identity] = folder

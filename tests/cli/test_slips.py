@@ -33,6 +33,17 @@ def test_a_config_with_its_settings_in_another_order_resumes(pdseg):
     assert (outcome.status, outcome.err) == (2, f"pdseg: {Path('out/metrics.json')} is damaged\n")
 
 
+def test_a_run_from_before_a_setting_existed_is_resumed_and_kept_by_its_sweep(pdseg):
+    config = yaml.safe_load(pdseg(*QUICK, "--show-config").out)
+    del config["optimizer"]["drops"]
+    Path("out/old").mkdir(parents=True)
+    older = yaml.safe_dump(config, sort_keys=False)
+    Path("out/old/config.yaml").write_text(older)
+    assert pdseg("resume", "out/old").status == 0
+    Path("out/old/config.yaml").write_text(older)
+    assert "0 to run, 1 done" in pdseg("sweep", *QUICK[1:], "--dry-run").out
+
+
 def test_one_image_of_a_folder_is_chosen_as_the_message_says(pdseg):
     mask = np.tri(20, 30, dtype=np.uint8) * 255
     for kind in ("images", "masks"):
