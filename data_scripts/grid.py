@@ -56,7 +56,7 @@ class Grid:
             len(self.spacing) == self.ndim and all(0 < step < math.inf for step in self.spacing)
         ):
             raise InputError(
-                f"the spacing is {self.spacing}; {size_text(self.shape)} pixels need "
+                f"the spacing is {self.spacing[::-1]}; {size_text(self.shape)} pixels need "
                 f"{self.ndim} numbers above 0"
             )
 

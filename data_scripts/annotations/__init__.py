@@ -20,7 +20,7 @@ from pdseg.data_scripts.annotations.base import (
     labels_in,
 )
 from pdseg.data_scripts.annotations.classes import find_class, identity, number_classes
-from pdseg.data_scripts.annotations.covering import box_windows
+from pdseg.data_scripts.annotations.covering import box_windows, extent
 from pdseg.data_scripts.annotations.placing import Annotations, Row, place
 from pdseg.data_scripts.grid import Window
 from pdseg.data_scripts.layers import Stack
@@ -108,7 +108,13 @@ def parse_box(text: str, stack: Stack) -> Window:
     except ValueError:
         form = ",".join(axis + corner for corner in "01" for axis in axes)
         raise InputError(f"the box {text!r} is not {form}") from None
-    return box_windows([Shape("box", [corners], None, "")], stack)[0]
+    window = box_windows([Shape("box", [corners], None, "")], stack)[0]
+    reach, sides = corners[1, -2:], np.array(stack.grid.shape[-2:])
+    if (reach > 1.1 * sides).any() and (reach[::-1] <= sides).all():
+        raise InputError(
+            f"the box {text} reaches far outside {extent(stack)}; are x and y swapped?"
+        )
+    return window
 
 
 @cache

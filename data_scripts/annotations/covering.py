@@ -31,6 +31,8 @@ def box_windows(boxes: Sequence[Shape], stack: Stack) -> list[Window]:
         raise refuse(int(sound.argmin()), "lacks a coordinate")
     if not (sound := (high > low).all(axis=1)).all():
         raise refuse(int(sound.argmin()), "is empty; the second corner must lie beyond the first")
+    if corners.size and corners.min() >= 0 and corners.max() <= 1 and (corners % 1).any():
+        raise refuse(0, "lies in the first pixel; give pixels, not fractions")
     first = np.floor(low + _SLACK)
     ends = np.clip([first, np.maximum(np.ceil(high - _SLACK), first + 1)], 0, grid.shape)
     starts, stops = ends.astype(np.int64)

@@ -123,15 +123,16 @@ def _clicks(groups: Sequence[Points], wheres: Sequence[str], stack: Stack) -> In
     grid = stack.grid
     positions = np.concatenate([np.empty((0, grid.ndim)), *(each.positions for each in groups)])
     if (inside := grid.contains(positions)).all():
+        if len(positions) > 2 and positions.max() < 1 and np.ptp(positions, axis=0).any():
+            raise InputError("all points lie in the first pixel; give pixels, not fractions")
         return np.asarray(np.ravel_multi_index(tuple(positions.astype(np.int64).T), grid.shape))
     first = int(inside.argmin())
     fits = grid.contains(np.concatenate([*map(_swapped, groups)]))
-    at = pixel_text(math.floor(value) if abs(value) < 1e9 else "?" for value in positions[first])
+    placed = (np.abs(positions[first]) < 1e9).all()  # a latitude of 120° is on no map
+    at = f" at {pixel_text(map(math.floor, positions[first]))}" if placed else ""
     others = f", as do {count - 1} more" if (count := int((~inside).sum())) > 1 else ""
     hint = "; are x and y swapped?" if fits.sum() > inside.sum() or fits[first] else ""
-    raise InputError(
-        f"{wheres[first]}: the point at {at} lies outside {extent(stack)}{others}{hint}"
-    )
+    raise InputError(f"{wheres[first]}: the point{at} lies outside {extent(stack)}{others}{hint}")
 
 
 def _swapped(points: Points) -> Floats:

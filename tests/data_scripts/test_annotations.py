@@ -444,6 +444,8 @@ def test_a_typed_box(tmp_path):
         ("60,0,70,5", "outside"),
         ("nan,0,7,5", "lacks a coordinate"),
         ("1,2,3", "not X0,Y0,X1,Y1"),
+        ("0.2,0.1,0.8,1", "not fractions"),
+        ("2,5,18,45", "are x and y swapped"),
     ]:
         with refused(cause):
             parse_box(box, stack)
