@@ -1,5 +1,6 @@
 """`pdseg segment` and `pdseg predict`."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
@@ -22,6 +23,7 @@ class Command(TyperCommand):
     """Lets a lone `--before` take all the files that follow it, as a shell's `old/*.tif` gives."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _refuse_strays(args)
         if args.count("--before") == 1:
             start = args.index("--before") + 2
             files = list(takewhile(lambda word: not word.startswith("-"), args[start:]))
@@ -33,6 +35,19 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+def _refuse_strays(args: list[str]) -> None:
+    """Words that belong to the flag before them, and would be taken for more inputs."""
+    forms = {"--box": "40,30,420,350", "--area": "0.1:0.2", "--spacing": "0.2,0.2,1um"}
+    for flag, value, word in zip(args, args[1:], args[2:], strict=False):
+        if flag in forms and re.fullmatch(r"[\d.,:%]+", word) and not Path(word).exists():
+            raise InputError(f"write the numbers of {flag} with no spaces, as in {forms[flag]}")
+        if flag == "--points" and not any(each.startswith("-") for each in (args[0], value, word)):
+            raise InputError(
+                f"{word} follows --points {value}; give it a --points of its own or, "
+                "if it is an input, put it with the others"
+            )
+
+
 def _option(names: str, metavar: str | None, text: str) -> Any:
     return typer.Option(*names.split(), metavar=metavar, help=text, show_default=False)
 
@@ -40,7 +55,7 @@ def _option(names: str, metavar: str | None, text: str) -> Any:
 Texts = list[str] | None
 Inputs = Annotated[
     list[str],
-    typer.Argument(metavar="INPUT...", help="The layers of one scene, or a folder of images."),
+    typer.Argument(metavar="INPUT", help="The layers of one scene, or a folder of images."),
 ]
 Mask = Annotated[
     Path, _option("--output -o", "MASK", "The mask to write; for a folder of images, a folder.")
@@ -131,6 +146,9 @@ def segment(
     from pdseg.experiments.segment.outputs import Outputs
     from pdseg.experiments.segment.request import Request
 
+    for word in inputs:
+        if re.fullmatch(r"[\w.]+=[^/\\:]*", word) and not Path(word).exists():
+            raise InputError(f"{word} is no file; to change the config, write --set {word}")
     request = Request(
         inputs,
         before=before or (),

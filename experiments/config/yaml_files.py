@@ -50,7 +50,9 @@ def parse_yaml(path: Path) -> Any:
         with path.open("rb") as file:
             return yaml.load(file, _Loader)
     except (yaml.YAMLError, OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+        cause = " ".join(str(error).split())
+        hint = "; is it a tab? YAML takes only spaces" * ("cannot start any token" in cause)
+        raise InputError(f"cannot read {path}: {cause}{hint}") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

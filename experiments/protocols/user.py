@@ -226,7 +226,7 @@ def _story(files: Files, images: int) -> str:
     }
     given = ", ".join(f"{noun}: {count:,}" for noun, count in counts.items() if count)
     on = f" on {images} images" if images > 1 else ""
-    what = f"“{names[0]}”" if len(names) == 1 else f"{len(names)} classes"
+    what = f"class “{names[0]}”" if len(names) == 1 else f"{len(names)} classes"
     return f"A map of {what} from your annotations{on} ({given or 'none'})."
 
 

@@ -41,7 +41,10 @@ class Segmented:
 def segment(request: Request, outputs: Outputs, folder: Path | None, display: Display) -> Segmented:
     """Train in `folder`, or in a new one under runs/, and map the images."""
     many = is_many(request.inputs, outputs)
-    source = load_source(request.dataset())
+    try:
+        source = load_source(request.dataset())
+    except InputError as error:  # it names the file, and this user wrote no `dataset`
+        raise InputError(str(error).removeprefix("dataset: ")) from None
     files = source.data
     assert isinstance(files, Files)
     if folder is not None and not many:

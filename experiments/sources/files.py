@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,8 @@ def files(
     """The settings are the flags of `pdseg segment`, but `spacing` is along (z,) y, x."""
     if not inputs:
         raise InputError("give the images, as 'dataset.inputs=[scene.tif]'")
+    if [Path(source).resolve() for source in inputs] == [Path(old).resolve() for old in before]:
+        raise InputError(f"{listed(inputs)} is given for both dates, so nothing has changed")
     images = open_images(
         inputs,
         before,

@@ -226,6 +226,12 @@ def test_a_missing_extra_is_named_and_changes_no_choice(pdseg, monkeypatch):
         ("--area watr=0.1:0.2", ["did you mean 'water'"]),
         ("--area 0.6:0.7 --area background=0.6:0.7", ["contradict"]),
         ("--area 0:0.001", ["contradict"]),
+        ("--area 0.1 0.2", ["--area with no spaces"]),
+        ("--box 26, 6, 55, 35", ["--box with no spaces"]),
+        ("--area :0.2 steps=3", ["--set steps=3"]),
+        ("--area :0.2 --points p.csv before.tif", ["before.tif follows --points"]),
+        ("--area :0.2 --points q.csv", ["pdseg: q.csv: no such file"]),
+        ("--area :0.2 --spacing 1,2,3", ["(1.0, 2.0, 3.0)"]),
         ("--box 5,5,5,9", ["empty"]),
         ("--box 0,0,9,9", ["p.csv", "outside --box"]),
         ("--box 0,0,64,48 --features dinov2", ["grey or RGB"]),
@@ -243,6 +249,28 @@ def test_bad_input_is_refused_in_one_line_and_leaves_nothing(pdseg, truth, flags
     before = sorted(Path().rglob("*"))
     check_refused(pdseg(*FLOOD, *OUT, *flags.split()), *words)
     assert sorted(Path().rglob("*")) == before
+
+
+def test_a_tab_in_a_file_of_priors_is_named(pdseg, truth):
+    Path("priors.yaml").write_text("area:\n\tupper: 0.2\n")
+    check_refused(pdseg(*FLOOD, "--priors=priors.yaml", *OUT), "line 2", "a tab")
+
+
+def test_one_file_for_both_dates_is_refused(pdseg, truth):
+    pair = ("after.tif", "--before", "./after.tif")
+    check_refused(pdseg("segment", *pair, "--points=p.csv", "--area=:0.2", *OUT), "both dates")
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ("x,y 0.1,0.5 0.6,0.4 0.7,0.3", "p.csv: all points lie in the first pixel"),
+        ("longitude,latitude 32.5,119.9", "line 2: the point lies outside"),
+    ],
+)
+def test_points_in_fractions_or_off_the_globe_are_refused(pdseg, truth, rows, words):
+    Path("p.csv").write_text(rows.replace(" ", "\n"))
+    check_refused(pdseg(*FLOOD, "--area=:0.2", *OUT), words)
 
 
 def test_no_supervision_is_refused(pdseg, truth):
