@@ -1,7 +1,8 @@
 # Every target sets up what it needs, in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := @echo "Installing into .venv, which takes a few minutes the first time"; \
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: run reproduce-all test lint wheel-check bench bench-quality
 
