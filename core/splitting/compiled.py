@@ -25,9 +25,8 @@ class _Ringed:
 
     @classmethod
     def empty(cls, like: Tensor, count: int = 1) -> list["_Ringed"]:
-        """They share one block: NumPy asks for huge pages, so it takes few page faults."""
         batch, _, rows, columns = like.shape
-        return list(map(cls, np.empty((count, batch, rows + 2, columns + 2), np.float32)))
+        return [cls(np.empty((batch, rows + 2, columns + 2), np.float32)) for _ in range(count)]
 
     @classmethod
     def of(cls, x: Tensor) -> "_Ringed":
@@ -113,9 +112,9 @@ class ControlledSteps(torch.autograd.Function):
         states, source, kernels = [_Ringed.of(start)], _Ringed.of(force), _taps(controls)
         diffuse, inside, statistics = step * _taps(diffusion)[0], source.inside(), moments.numpy()
         diffuse[4] += 1
-        kept, spare = [], _Ringed.empty(start, 3 * len(kernels))
+        kept = []
         for time, affine in enumerate(zip(scales.tolist(), shifts.tolist(), strict=True)):
-            u, (control, z, slope) = states[-1], spare[3 * time : 3 * time + 3]
+            u, (control, z, slope) = states[-1], _Ringed.empty(start, 3)
             u.convolve(kernels[time], control)
             u.convolve(diffuse, z)
             if measure:
@@ -127,7 +126,8 @@ class ControlledSteps(torch.autograd.Function):
             loops.well(z.core, np.float32(alpha), slope.core, True)
             loops.wrap(z.images)
             states.append(z)
-            kept.append((u, (slope.core, control.core, inside, factors)))
+            if any(context.needs_input_grad):
+                kept.append((u, slope.core, control.core, factors))
         context.kept = kept, kernels, diffuse, inside, np.float32(measure / start.numel())
         context.set_materialize_grads(False)
         return tuple(state.tensor() for state in states[1:])
@@ -140,10 +140,10 @@ class ControlledSteps(torch.autograd.Function):
         of_u.whole[:] = of_force.whole[:] = 0
         of_kernels, of_affine = np.empty_like(kernels), np.empty((2, len(kept)), np.float32)
         mirrored = kernels[:, ::-1].copy()
-        saved: tuple[Floats, Floats, Floats, Floats]
-        for time, (u, saved) in reversed(list(enumerate(kept))):
+        for time, (u, slope, control, factors) in reversed(list(enumerate(kept))):
             if (given := gradients[time]) is not None:
                 of_u.pixels += given.numpy()
+            saved = slope, control, inside, factors
             results = of_z.core, of_control.core, of_force.core
             of_affine[:, time] = loops.explicit_adjoint(of_u.core, *saved, share, *results)
             loops.correlate(u.whole, of_control.core, inside, u.stride, of_kernels[time])
