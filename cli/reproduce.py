@@ -34,7 +34,7 @@ def reproduce(
 
     Repeating it finishes what is missing.
     """
-    from pdseg.experiments.sweeps.engine_local import preload
+    from pdseg.experiments.engines.local import preload
 
     words = arguments or []
     chosen = list(dict.fromkeys(word for word in words if "=" not in word))

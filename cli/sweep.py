@@ -39,7 +39,7 @@ def sweep(
 
     For example: pdseg sweep hyperspectral network=pixel,resnet 'seed=range(5)'
     """
-    from pdseg.experiments.sweeps.engine_local import preload
+    from pdseg.experiments.engines.local import preload
     from pdseg.experiments.sweeps.grid import expand
 
     overrides, folders = overrides or [], config_dir or []

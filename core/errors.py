@@ -26,3 +26,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
     return InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def one_line(text: object, most: int | None = None) -> str:
+    """A library's error, or any text, as part of a message of up to `most` characters."""
+    return " ".join(str(text).split())[:most]

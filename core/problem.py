@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from pdseg.core.sets import Area, Cardinality, ConstraintSet, Intersection, Points, Sum
+from pdseg.core.sets import Area, Box, Cardinality, ConstraintSet, Intersection, Points, Sum
 
 UNLABELLED = -1
 
@@ -104,6 +104,17 @@ def some(items: Sequence[T], most: int) -> list[T]:
     """Up to `most` items, evenly spread."""
     count = min(most, len(items))
     return [items[index * len(items) // count] for index in range(count)]
+
+
+def box_of(sample: Sample) -> tuple[slice, slice] | None:
+    """The rows and the columns that class 1's boxes leave it, if it has any."""
+    parts = sample.priors[1].parts if 1 in sample.priors else ()
+    if not (boxes := [part for part in parts if isinstance(part, Box)]):
+        return None
+    return (
+        slice(max(box.y0 for box in boxes), min(box.y1 for box in boxes)),
+        slice(max(box.x0 for box in boxes), min(box.x1 for box in boxes)),
+    )
 
 
 def extent(prior: ConstraintSet) -> tuple[float, float]:

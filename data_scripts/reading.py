@@ -1,4 +1,4 @@
-"""What every reader of files shares: its errors, its optional libraries and its formats."""
+"""What every reader of files shares: its errors, its paths and the wording of its messages."""
 
 import importlib
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pdseg.core.errors import InputError
+from pdseg.core.errors import InputError, one_line
 
 StrPath = str | os.PathLike[str]
 
@@ -40,8 +40,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         text = f"no {error}" if isinstance(error, KeyError) else str(error.__cause__ or error)
         for spelling in (path.absolute(), path):
             text = text.replace(str(spelling), path.name)
-        detail = " ".join(text.split())[:200]
-        raise UnreadableError(path, f"not a whole {kind} file ({detail})") from error
+        raise UnreadableError(path, f"not a whole {kind} file ({one_line(text, 200)})") from error
 
 
 def split_part(source: StrPath) -> tuple[Path, str | None]:
@@ -90,4 +89,4 @@ def listed(names: Sequence[object], most: int = 6) -> str:
     '0, 1, 2 and 6 more'
     """
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return (", ".join(" ".join(str(name).split()) for name in names[:most]) or "none") + more
+    return (", ".join(map(one_line, names[:most])) or "none") + more

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,9 +27,16 @@ _HEADER_LINES = 50
 _T = TypeVar("_T")
 
 
-def as_cell(value: object) -> object:
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else value
+    return (
+        f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA) else value
+    )
 
 
 def is_blank(text: str) -> bool:

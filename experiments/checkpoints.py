@@ -12,15 +12,14 @@ from typing import Any
 import torch
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments.run_folder import CHECKPOINT, FORMAT_VERSION, check_version
 
 
 def save_checkpoint(folder: Path, state: dict[str, Any]) -> None:
     content = io.BytesIO()  # torch.save to a file would report a full disk as a RuntimeError
     torch.save({**state, "format_version": FORMAT_VERSION}, content)
-    with atomic_write(folder / CHECKPOINT) as path:
-        path.write_bytes(content.getbuffer())
+    write_bytes(folder / CHECKPOINT, content.getbuffer())
 
 
 def load_checkpoint(folder: Path) -> dict[str, Any] | None:

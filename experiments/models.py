@@ -11,10 +11,10 @@ import torch
 from pydantic import Field, ValidationError
 from torch import nn
 
-from pdseg.core.errors import InputError
+from pdseg.core.errors import InputError, one_line
 from pdseg.core.model import Model
 from pdseg.core.networks import SpectralSlice
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments.config.components import construct, construct_own
 from pdseg.experiments.config.schema import Component, Count, Section
 from pdseg.experiments.run_folder import FORMAT_VERSION, WEIGHTS, check_version
@@ -78,8 +78,7 @@ def save_model(model: Model, description: Description, folder: Path) -> None:
         for name, tensor in model.state_dict().items()
     }
     metadata = {"format_version": str(FORMAT_VERSION), "model": description.model_dump_json()}
-    with atomic_write(folder / WEIGHTS) as path:
-        path.write_bytes(safetensors.torch.save(tensors, metadata))
+    write_bytes(folder / WEIGHTS, safetensors.torch.save(tensors, metadata))
 
 
 def load_description(folder: str | Path) -> Description:
@@ -112,4 +111,4 @@ def _loading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, KeyError, RuntimeError, ValidationError, safetensors.SafetensorError) as error:
-        raise InputError(f"cannot load {path}: {' '.join(str(error).split())[:200]}") from None
+        raise InputError(f"cannot load {path}: {one_line(error, 200)}") from None

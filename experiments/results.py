@@ -17,7 +17,7 @@ import pdseg
 from pdseg.core.problem import some
 from pdseg.core.training.distance import DistanceLoss
 from pdseg.data_scripts.masks import coded, write_mask
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments import run_folder, scoring
 from pdseg.experiments.baselines import Predict
 from pdseg.experiments.history import log_scores
@@ -102,5 +102,4 @@ def _write_arrays(
             group["points"] = np.stack([*coordinates, classes], 1)
         for name, values in curves.items():
             file[f"curves/{name.replace('/', '_')}"] = values
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(content.getbuffer())
+    write_bytes(path, content.getbuffer())

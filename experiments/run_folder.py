@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.config.validation import validated
 from pdseg.experiments.config.yaml_files import read_yaml, to_yaml
@@ -64,8 +64,7 @@ def read_metrics(folder: Path) -> dict[str, Any]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as temporary:
-        temporary.write_text(text, "utf-8", newline="")
+    write_bytes(path, text.encode())
 
 
 def new_folder(parent: Path, name: str) -> Path:

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from pdseg.core.errors import InputError
+from pdseg.core.errors import InputError, one_line
 from pdseg.core.extras import library
 from pdseg.core.features.transformer import Transformer
 
@@ -42,7 +42,7 @@ def load(folder: Path, device: torch.device) -> Transformer:
     except KeyError as error:
         raise InputError(f"the model in {folder} lacks weights, such as {error}") from None
     except (OSError, IndexError, RuntimeError, TypeError, ValueError, SafetensorError) as error:
-        raise InputError(f"cannot load the model in {folder}: {_gist(error)}") from None
+        raise InputError(f"cannot load the model in {folder}: {one_line(error, 200)}") from None
     return transformer
 
 
@@ -69,13 +69,9 @@ def _architecture(path: Path) -> dict[str, Any]:
     try:
         settings = dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {_gist(error)}") from None
+        raise InputError(f"cannot read {path}: {one_line(error, 200)}") from None
     if (kind := settings.get("model_type")) != "dinov2":
         raise InputError(f"{path} describes a model of type {kind!r}, not 'dinov2'")
     if (activation := settings.get("hidden_act", "gelu")) != "gelu":
         raise InputError(f"{path} names the activation {activation!r}; DINOv2's is 'gelu'")
     return {key.name: settings[key.name] for key in fields(Transformer)[1:] if key.name in settings}
-
-
-def _gist(error: Exception) -> str:
-    return " ".join(str(error).split())[:200]

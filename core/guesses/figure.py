@@ -9,11 +9,11 @@ from pdseg.core.errors import InputError
 from pdseg.core.features import Features
 from pdseg.core.features.dinov2 import DINOv2
 from pdseg.core.features.photo import Photo
-from pdseg.core.guesses.view import View, box_of, spaces
+from pdseg.core.guesses.view import View, spaces
 from pdseg.core.imaging import colours
 from pdseg.core.imaging.cut import Cut
 from pdseg.core.imaging.resizing import resized
-from pdseg.core.problem import UNLABELLED, Sample
+from pdseg.core.problem import UNLABELLED, Sample, box_of
 
 CERTAIN = 100.0  # log odds that no boundary outweighs
 

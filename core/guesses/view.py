@@ -10,23 +10,11 @@ from torch import Tensor
 from pdseg.core.features.photo import Photo
 from pdseg.core.guesses import walks
 from pdseg.core.imaging.resizing import resized, scaled_down
-from pdseg.core.problem import Sample, extent
-from pdseg.core.sets import Box
+from pdseg.core.problem import Sample, box_of, extent
 
 Window = tuple[slice, slice]
 
 WHOLE = (slice(None), slice(None))
-
-
-def box_of(sample: Sample) -> Window | None:
-    """The rows and the columns that class 1's boxes leave it, if it has any."""
-    parts = sample.priors[1].parts if 1 in sample.priors else ()
-    if not (boxes := [part for part in parts if isinstance(part, Box)]):
-        return None
-    return (
-        slice(max(box.y0 for box in boxes), min(box.y1 for box in boxes)),
-        slice(max(box.x0 for box in boxes), min(box.x1 for box in boxes)),
-    )
 
 
 def spaces(x: Tensor) -> list[Tensor]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from pdseg.core.errors import InputError
+from pdseg.core.errors import InputError, one_line
 
 Progress = Callable[[str, int, int | None], None]
 """Told a file's name, its bytes so far, and its size if the server gave one."""
@@ -31,7 +31,7 @@ def fetch(url: str, path: Path, progress: Progress | None = None) -> None:
 
             size = copy_limited(response, path, report)
     except (OSError, HTTPException) as error:
-        cause = " ".join(str(getattr(error, "reason", error)).split())
+        cause = one_line(getattr(error, "reason", error))
         status = f"HTTP {error.code} " if hasattr(error, "code") else ""
         raise InputError(f"{path.name} did not arrive ({status}{cause})") from error
     if total is not None and size != total:

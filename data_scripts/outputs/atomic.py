@@ -26,6 +26,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(content)
+
+
 def commit(finished: Path, path: Path) -> None:
     """Flush a finished file to the disk and rename it to `path`, on the same file system."""
     with finished.open("rb+") as file:

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from pdseg.core.errors import InputError, PdsegError
+from pdseg.core.errors import InputError, PdsegError, one_line
 from pdseg.core.extras import library
 from pdseg.data_scripts import vectors
 from pdseg.data_scripts.grid import Grid
@@ -117,7 +117,7 @@ def writing(path: Path) -> Iterator[Path]:
         with atomic_files(path, _files(path)[1:]) as temporary:
             yield temporary
     except OSError as error:
-        cause = error.strerror or " ".join(str(error.__cause__ or error).split())
+        cause = error.strerror or one_line(error.__cause__ or error)
         raise PdsegError(f"cannot write {path}: {cause}") from error
 
 

@@ -1,6 +1,5 @@
 """Results as vector files: a mask's polygons, and points for the user to label."""
 
-import csv
 import json
 import warnings
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from pdseg.data_scripts.masks import class_indices
 from pdseg.data_scripts.outputs.checks import check_vector_format, writing
 from pdseg.data_scripts.reading import StrPath
 from pdseg.data_scripts.scene import NODATA
-from pdseg.data_scripts.tables import as_cell
+from pdseg.data_scripts.tables import csv_text
 from pdseg.data_scripts.vectors import DRIVERS, JSON
 
 
@@ -72,9 +71,7 @@ def write_points(
             napari = {f"axis-{number}": places[axis] for number, axis in enumerate(shown)}
             places = {"index": list(range(len(pixels))), **napari, **places}
         table = places | fields
-        with temporary.open("w", encoding="utf-8", newline="") as file:
-            rows = [list(table), *zip(*table.values(), strict=True)]
-            csv.writer(file).writerows([as_cell(value) for value in row] for row in rows)
+        temporary.write_bytes(csv_text([table, *zip(*table.values(), strict=True)]).encode())
 
 
 def _write_layer(

@@ -7,10 +7,9 @@ import torch
 from pdseg.core.checks import check_at_least
 from pdseg.core.errors import InputError
 from pdseg.core.extras import library
-from pdseg.core.guesses.view import box_of
 from pdseg.core.imaging import colours
 from pdseg.core.model import Model
-from pdseg.core.problem import Problem, Sample
+from pdseg.core.problem import Problem, Sample, box_of
 from pdseg.experiments.baselines import Baseline, Predict
 
 BACKGROUND, OBJECT, PROBABLY_OBJECT = 0, 1, 3  # OpenCV's codes; the odd ones are object

@@ -13,7 +13,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pdseg.core.errors import InputError
+from pdseg.core.errors import InputError, one_line
 from pdseg.experiments.config.conditions import apply_conditions
 from pdseg.experiments.config.groups import SHIPPED, choose, options
 from pdseg.experiments.config.overrides import apply, is_choice, names_class, parse
@@ -74,9 +74,9 @@ def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
         parse_yaml(choose(group, name, folders))  # for the slips that Hydra lets through
     search = ",".join(f"'file://{folder.resolve()}'" for folder in folders)
     preset = choices.get("preset", "default")
-    own = f"{choices['experiment']}/{preset}"  # an experiment may have a preset file of its own
-    has_own = preset in options(f"preset/{choices['experiment']}", folders)
-    picked = choices | {"preset": own} if has_own else choices
+    lineage = _lineage(choices["experiment"], folders)
+    owner = next((name for name in lineage if preset in options(f"preset/{name}", folders)), None)
+    picked = choices | {"preset": f"{owner}/{preset}"} if owner else choices
     arguments = [f"{group}='{name}'" for group, name in picked.items()]
     with hydra.initialize_config_module("pdseg.conf", version_base="1.3"):
         config = hydra.compose("config", [*arguments, f"hydra.searchpath=[{search}]"], True)
@@ -91,12 +91,22 @@ def _merge(choices: dict[str, str], folders: Sequence[Path]) -> Any:
             )
     values.experiment, values.preset = chosen.experiment, preset
     paths = [choose("experiment", choices["experiment"], folders)]
-    paths.append(
-        choose(f"preset/{choices['experiment']}" if has_own else "preset", preset, folders)
-    )
+    paths.append(choose(f"preset/{owner}" if owner else "preset", preset, folders))
     users = [read_yaml(path) for path in paths if not path.is_relative_to(SHIPPED)]
     apply_conditions(values, users, {**chosen, "preset": preset}, choices)
     return values
+
+
+def _lineage(experiment: str, folders: Sequence[Path]) -> list[str]:
+    """The experiment, and then those that it inherits. It has their presets too."""
+    known, names = options("experiment", folders), [experiment]
+    for name in names:
+        values = parse_yaml(known[name])
+        defaults = values.get("defaults") if isinstance(values, dict) else None
+        for entry in map(str, defaults[::-1]) if isinstance(defaults, list) else ():
+            if entry in known and entry not in names:
+                names.append(entry)
+    return names
 
 
 def _from_file(path: Path, overrides: list[Override], folders: Sequence[Path]) -> Any:
@@ -124,6 +134,6 @@ def _one_line_errors() -> Iterator[None]:
     except MissingConfigException as error:
         raise InputError(f"{where}: there is no {error.missing_cfg_file}.yaml") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{where}: {' '.join(str(error).split())}") from None
+        raise InputError(f"{where}: {one_line(error)}") from None
     except (HydraException, OmegaConfBaseException, OSError, ValueError) as error:
         raise InputError(f"{where}: {str(error).strip().splitlines()[0]}") from None

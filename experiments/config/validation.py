@@ -1,7 +1,7 @@
 """Checks settings against a model or a constructor, and words the first fault in one line."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
@@ -13,10 +13,8 @@ from pdseg.experiments.config.schema import Section
 M = TypeVar("M", bound=BaseModel)
 
 
-def validated(
-    model: type[M], values: Mapping[str, Any], path: str = "", also: Iterable[str] = ()
-) -> M:
-    """`values` as a `model`. `path` is their place in the config; `also` are keys to suggest."""
+def validated(model: type[M], values: Mapping[str, Any], path: str = "") -> M:
+    """`values` as a `model`. `path` is their place in the config."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -28,9 +26,7 @@ def validated(
         section: Any = model
         for parent in parents:
             section = section.model_fields[parent].annotation
-        raise unknown(
-            "key", prefix + last, [*(prefix + key for key in section.model_fields), *also]
-        )
+        raise unknown("key", prefix + last, [prefix + key for key in section.model_fields])
     if fault["type"] == "missing":
         raise InputError(f"{prefix}{last} needs a value")
     if fault["type"] == "value_error":

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from pdseg.core.errors import InputError
+from pdseg.core.errors import InputError, one_line
 from pdseg.experiments.config.schema import RunConfig
 
 
@@ -50,7 +50,7 @@ def parse_yaml(path: Path) -> Any:
         with path.open("rb") as file:
             return yaml.load(file, _Loader)
     except (yaml.YAMLError, OSError, ValueError) as error:
-        cause = " ".join(str(error).split())
+        cause = one_line(error)
         hint = "; is it a tab? YAML takes only spaces" * ("cannot start any token" in cause)
         raise InputError(f"cannot read {path}: {cause}{hint}") from None
 

@@ -8,8 +8,7 @@ import torch
 
 from pdseg.core.checks import check_order
 from pdseg.core.errors import InputError
-from pdseg.core.guesses.view import box_of
-from pdseg.core.problem import UNLABELLED
+from pdseg.core.problem import UNLABELLED, box_of
 from pdseg.data_scripts.scene import Scene
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.job import Case, Job, sample_of

@@ -8,7 +8,7 @@ from typing import Any
 
 import pdseg
 from pdseg.data_scripts import catalogue
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments import run_folder
 from pdseg.experiments.reporting.pages import image_uri, render
 from pdseg.experiments.reproduce.claims import CLAIMS
@@ -104,8 +104,7 @@ def _draw(name: str, study: Study, section: dict[str, Any], folder: Path) -> Non
             content = png(figure)
             section["figures"].append((caption, image_uri(content)))
             folder.mkdir(exist_ok=True)
-            with atomic_write(folder / f"{name}-{number}.png") as path:
-                path.write_bytes(content)
+            write_bytes(folder / f"{name}-{number}.png", content)
     except Exception as error:  # such as data that has gone since; the tables still stand
         section["notes"].append(f"A figure could not be drawn: {type(error).__name__}: {error}")
 

@@ -21,6 +21,7 @@ from pdseg.data_scripts.masks import coded, mask_writer, probability_writer
 from pdseg.data_scripts.outputs.figures import write_polygons
 from pdseg.data_scripts.scene import NODATA
 from pdseg.experiments import likeness
+from pdseg.experiments.engines import Engine, outcomes
 from pdseg.experiments.models import Description
 from pdseg.experiments.segment import threads
 from pdseg.experiments.segment.display import Display
@@ -28,7 +29,6 @@ from pdseg.experiments.segment.images import Image
 from pdseg.experiments.segment.lattice import frame
 from pdseg.experiments.segment.outputs import Outputs
 from pdseg.experiments.segment.tiles import Tile, Tiling
-from pdseg.experiments.sweeps.engines import Engine, outcomes
 
 STRIP = 2**20  # probabilities that are worked on at once, so that they stay in the cache
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pdseg.data_scripts.datasets.store import cache_folder
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments.config.components import complete
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.segment.images import is_folder
@@ -23,8 +23,7 @@ def note(folder: Path, config: RunConfig, outputs: Outputs) -> None:
         return
     with suppress(OSError):  # `resume` then prints the command instead
         (record := _record(folder, config)).parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(record) as temporary:
-            temporary.write_text(json.dumps({"paths": paths, "force": outputs.force}))
+        write_bytes(record, json.dumps({"paths": paths, "force": outputs.force}).encode())
 
 
 def noted(folder: Path, config: RunConfig) -> Outputs | None:

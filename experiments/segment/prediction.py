@@ -14,13 +14,13 @@ from pdseg.data_scripts.layers import Band
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.components import blaming, import_network
 from pdseg.experiments.config.schema import check_trusted
+from pdseg.experiments.engines.cluster import DaskEngine
 from pdseg.experiments.models import Description, load_description, load_model
 from pdseg.experiments.segment.display import Display
 from pdseg.experiments.segment.images import Image, open_images, parse_spacing
 from pdseg.experiments.segment.mapping import Mapper, Maps
 from pdseg.experiments.segment.outputs import Outputs, is_many, making_folders, targets_of
 from pdseg.experiments.segment.tiles import Tiling
-from pdseg.experiments.sweeps.engine_dask import DaskEngine
 
 
 def predict(

@@ -1,7 +1,5 @@
 """`pdseg segment` from end to end. It checks all that it is given before it works."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +8,7 @@ from typing import Any
 
 from pdseg.core.errors import InputError
 from pdseg.data_scripts.geometry.areas import Areas
-from pdseg.data_scripts.tables import as_cell
+from pdseg.data_scripts.tables import csv_text
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.loading import load_source
@@ -131,6 +129,4 @@ def _table(areas: Areas) -> str:
     }
     if areas.unit:
         columns[areas.unit] = areas.sizes.tolist()
-    rows = [list(columns), *zip(*columns.values(), strict=True)]
-    csv.writer(text := io.StringIO()).writerows([as_cell(cell) for cell in row] for row in rows)
-    return text.getvalue()
+    return csv_text([columns, *zip(*columns.values(), strict=True)])

@@ -14,11 +14,11 @@ from pdseg.core.errors import PdsegError
 from pdseg.data_scripts.scene import Collection
 from pdseg.experiments import run_folder
 from pdseg.experiments.checkpoints import stop_requests
+from pdseg.experiments.engines import Engine, Task, WorkerDiedError, outcomes
+from pdseg.experiments.engines.cluster import DaskEngine
+from pdseg.experiments.engines.local import LocalEngine, shares
 from pdseg.experiments.sources import Source
 from pdseg.experiments.sweeps.comparison import Result, read_result
-from pdseg.experiments.sweeps.engine_dask import DaskEngine
-from pdseg.experiments.sweeps.engine_local import LocalEngine, shares
-from pdseg.experiments.sweeps.engines import Engine, Task, WorkerDiedError, outcomes
 from pdseg.experiments.sweeps.plan import Run, data_key
 from pdseg.experiments.sweeps.tasks import Outcome, failure, pack, run_in_copy, run_in_place, unpack
 

@@ -1,14 +1,13 @@
 """The files that compare runs: summary.csv, a plot for each key, and report.html."""
 
-import csv
-import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from pdseg.core.errors import InputError
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.data_scripts.outputs.atomic import write_bytes
+from pdseg.data_scripts.tables import csv_text
 from pdseg.experiments import run_folder
 from pdseg.experiments.reporting.pages import image_uri, render
 from pdseg.experiments.sweeps.comparison import (
@@ -90,17 +89,7 @@ def summary(results: Sequence[Result], folder: Path) -> str:
                 run.error,
             ]
         )
-    text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    """Text that a spreadsheet would take for a formula gets an apostrophe. Numbers get none."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return csv_text([printable(x) if isinstance(x, str) else x for x in row] for row in rows)
 
 
 def _places(results: Sequence[Result], folder: Path) -> list[str]:
@@ -127,7 +116,6 @@ def _write_plots(
         names.append(path.name)
         run_folder.write_text(listing, "\n".join(names))
         content = png(figure)
-        with atomic_write(path) as temporary:
-            temporary.write_bytes(content)
+        write_bytes(path, content)
         plots[key] = image_uri(content)
     return plots

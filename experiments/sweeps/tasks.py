@@ -9,8 +9,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from pdseg.core.errors import PdsegError
-from pdseg.data_scripts.outputs.atomic import atomic_write
+from pdseg.core.errors import PdsegError, one_line
+from pdseg.data_scripts.outputs.atomic import write_bytes
 from pdseg.experiments import run_folder
 from pdseg.experiments.config.schema import RunConfig
 from pdseg.experiments.run import StoppedError, execute
@@ -29,7 +29,7 @@ class Outcome:
 
 
 def failure(error: BaseException) -> Outcome:
-    line = " ".join(str(error).split())
+    line = one_line(error)
     if isinstance(error, PdsegError | OSError):
         return Outcome(line, stopped=isinstance(error, StoppedError))
     trace = "".join(traceback.format_exception(error))
@@ -76,7 +76,6 @@ def unpack(files: dict[str, bytes], folder: Path, config: RunConfig) -> None:
     """Write a run's files, and last of all the one that marks it finished."""
     with run_folder.claimed(folder, config):
         for name in sorted(files, key=lambda name: name == run_folder.METRICS):
-            with atomic_write(folder / Path(name).name) as path:
-                path.write_bytes(files[name])
+            write_bytes(folder / Path(name).name, files[name])
         if run_folder.METRICS in files:
             (folder / run_folder.CHECKPOINT).unlink(missing_ok=True)

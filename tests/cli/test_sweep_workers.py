@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from pdseg.experiments.checkpoints import load_checkpoint
-from pdseg.experiments.sweeps.engine_local import shares
-from pdseg.experiments.sweeps.engines import Share
+from pdseg.experiments.engines import Share
+from pdseg.experiments.engines.local import shares
 from tests.cli.sweeping import FAULTY, TINY, InlineEngine, summary_of
 from tests.experiments.outcome import outcome_of
 

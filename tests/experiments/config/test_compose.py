@@ -74,3 +74,12 @@ def test_a_file_whose_header_hydra_misses_is_not_ignored(tmp_path, above):
     (tmp_path / "experiment/mine.yaml").write_text(above + HEAD + "steps: 7")
     with pytest.raises(InputError, match="must start with the line"):
         compose("mine", [], [tmp_path])
+
+
+@pytest.mark.parametrize("parent", ["camvid", "motorbike", "potts1"])
+@pytest.mark.parametrize("preset", ["default", "smoke", "paper"])
+def test_one_file_makes_an_experiment_with_all_its_presets(tmp_path, parent, preset):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text(HEAD.replace("hyperspectral", parent))
+    mine, theirs = (compose(name, [f"preset={preset}"], [tmp_path]) for name in ("mine", parent))
+    assert mine == theirs.model_copy(update={"experiment": "mine"})

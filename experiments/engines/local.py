@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from pdseg.experiments.sweeps.engines import TURN, Share, Task, perform
+from pdseg.experiments.engines import TURN, Share, Task, perform
 
 WORKER_MEMORY = 2 << 30  # bytes that the default number of workers allows for each
 

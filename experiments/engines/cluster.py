@@ -9,7 +9,7 @@ from typing import Any
 
 from pdseg.core.errors import InputError, PdsegError
 from pdseg.core.extras import library
-from pdseg.experiments.sweeps.engines import Share, Task, WorkerDiedError, perform
+from pdseg.experiments.engines import Share, Task, WorkerDiedError, perform
 
 CONNECT_SECONDS = 5
 

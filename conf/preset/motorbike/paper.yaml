@@ -1,4 +1,0 @@
-# @package _global_
-# The same as for the zebra
-defaults:
-  - /preset/zebra/paper@_global_
