@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 import pdseg
-from pdseg.cli import assess, data, listing, process, reproduce, run, segment, sweep
+from pdseg.cli import assess, data, listing, reproduce, run, segment, sweep
 from pdseg.core.errors import PdsegError
+from pdseg.experiments.process import tune
 
 _NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")
 
@@ -50,7 +51,7 @@ def _options(
 
 
 def main() -> None:
-    process.tune()
+    tune()
     try:
         app(prog_name="pdseg")
     except (PdsegError, OSError) as error:

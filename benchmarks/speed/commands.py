@@ -1,6 +1,6 @@
 """Start-up, and whole `pdseg run` commands beside the same command with a classical baseline.
 
-python -m benchmarks.speed.commands [--only start runs] [--threads N]
+python -m benchmarks.speed.commands [--only start runs papers] [--threads N]
 """
 
 import tempfile
@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import Cost, Table, has_data, kernels, main, pdseg, python
+from pdseg.experiments.process import tune
 from pdseg.experiments.run import execute
 from tests.runs import setup_of
 
@@ -56,5 +57,16 @@ def runs():
             table.row(f"`{run}`", size, command(*run.split()), Cost(importing + floor), peer)
 
 
+def papers():
+    table = Table("A step of `preset=paper`", "none; the networks' tables have theirs")
+    for run in ["hyperspectral", *(["aquifer dataset=arizona", "camvid", "zebra"] * has_data())]:
+        trainer = setup_of(*run.split(), "preset=paper").trainer()
+        steps = trainer.steps
+        trainer.done = steps // 2  # past any warm-up
+        trainer.step()
+        table.row(f"`{run}`", f"one of {steps:,} steps", trainer.step)
+
+
 if __name__ == "__main__":
-    main(start, runs, threads=None)
+    tune()  # as `pdseg run` does
+    main(start, runs, papers, threads=None)

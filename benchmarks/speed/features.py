@@ -14,7 +14,6 @@ import torch
 from skimage.feature import multiscale_basic_features
 
 from benchmarks.timing import Cost, Table, has_data, kernels, main, python, quickest
-from pdseg.cli import process
 from pdseg.core.errors import InputError
 from pdseg.core.features import backbone
 from pdseg.core.features.photo import Photo
@@ -22,6 +21,7 @@ from pdseg.core.guesses.boxes import Boxes
 from pdseg.core.guesses.figure import Figure
 from pdseg.core.imaging.smoothing import gaussian, reach
 from pdseg.data_scripts import catalogue
+from pdseg.experiments import process
 from pdseg.experiments.baselines.grabcut import GrabCut
 from pdseg.experiments.job import sample_of
 

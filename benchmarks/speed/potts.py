@@ -25,6 +25,7 @@ from benchmarks.timing import (
 from pdseg.core.networks import Potts1, Potts2, UNet
 from pdseg.core.splitting import potts
 from pdseg.core.splitting.chan_vese import DoubleWell, ThresholdDynamics
+from pdseg.experiments.process import tune
 
 USUAL, TENFOLD = (8, 3, 48, 64), (8, 3, 152, 202)
 ONE_CYCLE: dict[str, Any] = {
@@ -94,5 +95,6 @@ def solvers() -> None:
 
 
 if __name__ == "__main__":
+    tune()  # as `pdseg run` does
     torch.manual_seed(0)
     main(networks, splitting, solvers)

@@ -20,7 +20,7 @@ os._exit(0)
 # One run's least seconds, in a process with the command's settings.
 WARM = """
 import pathlib, sys
-from pdseg.cli.process import tune
+from pdseg.experiments.process import tune
 tune()
 from tests.runs import metrics_of
 from benchmarks.timing import quickest

@@ -8,6 +8,7 @@ from unittest import mock
 
 from benchmarks.timing import duration, has_data, main, print_header, print_row
 from pdseg.core.sets import ConstraintSet
+from pdseg.experiments.process import tune
 from tests.runs import setup_of
 
 
@@ -59,6 +60,7 @@ def zebra():
 
 if __name__ == "__main__":
     print("\n### Projections in a default training step\n")
+    tune()  # as `pdseg run` does
     REAL = has_data()
     print_header("run", "a step", "its projections", "share (target: at most 20%)")
     main(hyperspectral, aquifer, camvid, zebra)
