@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,14 @@ def is_area(name: str, entry: object) -> bool:
     """Whether an entry bounds a class's share of the whole study area."""
     bounding = isinstance(entry, Mapping) and (entry.get("set") or name) in ("area", "sum")
     return bounding and _is_unordered(name, entry)
+
+
+def upper_of(area: Mapping[str, Any]) -> float:
+    """An area's upper bound, or 1. One that is no fraction is refused later, with its name."""
+    with suppress(KeyError, TypeError, ValueError):
+        if 0 < (upper := float(area["upper"])) < 1:
+            return upper
+    return 1.0
 
 
 def _is_unordered(name: str, entry: object) -> bool:

@@ -44,7 +44,8 @@ def choose(request: Request, files: Files) -> Recipe:
     marked, tree = files.marked, priors.of(request, files.marked.classes, files.images)
     if not (marked.boxed or marked.clicked - {0}):
         raise InputError(f"{listed(request.points)}: no object is marked; label some points")
-    if not (marked.boxed or tree) and len(marked.clicked) < 2:
+    known = any(entry not in (None, False) for entry in tree.values())
+    if not (marked.boxed or known) and len(marked.clicked) < 2:
         raise InputError(
             f"{listed(request.points)}: points of one class alone fit a map that is all that "
             "class; add an area, such as --area 0.1:0.3, or points labelled background"
@@ -110,8 +111,10 @@ class _Kind:
         pretrained = request.features == "dinov2" or (request.features == "auto" and photo)
         if pretrained and not picture:
             raise InputError(f"{stack.name}: --features dinov2 takes grey or RGB images")
-        uppers = [entry.get("upper") for name, entry in tree.items() if priors.is_area(name, entry)]
-        rarest = min([1, *(upper for upper in uppers if isinstance(upper, float) and upper > 0)])
+        uppers = [
+            priors.upper_of(each) for name, each in tree.items() if priors.is_area(name, each)
+        ]
+        rarest = min(uppers, default=1)
         if marked.boxed:
             figure = picture and (photo or pretrained or size <= MOST_WITH_SHAPE)
         else:
@@ -177,7 +180,7 @@ def _every_class_is_clicked(clicked: set[int], boxed: set[int], tree: Mapping[st
     if 0 in clicked:
         return len(clicked) > 2 or not (tree or boxed)
     uppers = {
-        entry.get("class", 1): entry.get("upper") or 1
+        entry.get("class", 1): priors.upper_of(entry)
         for name, entry in tree.items()
         if priors.is_area(name, entry)
     }

@@ -251,9 +251,18 @@ def test_bad_input_is_refused_in_one_line_and_leaves_nothing(pdseg, truth, flags
     assert sorted(Path().rglob("*")) == before
 
 
-def test_a_tab_in_a_file_of_priors_is_named(pdseg, truth):
-    Path("priors.yaml").write_text("area:\n\tupper: 0.2\n")
-    check_refused(pdseg(*FLOOD, "--priors=priors.yaml", *OUT), "line 2", "a tab")
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("\tupper: 0.2", "a tab"),
+        (" upper: 20%", "not '20%'"),
+        (" upper: 0,2", "not '0,2'"),
+        (" null", "--area"),
+    ],
+)
+def test_slips_in_a_file_of_priors_are_named(pdseg, truth, line, words):
+    Path("priors.yaml").write_text(f"area:\n{line}\n")
+    check_refused(pdseg(*FLOOD, "--priors=priors.yaml", *OUT), words)
 
 
 def test_one_file_for_both_dates_is_refused(pdseg, truth):
