@@ -23,7 +23,7 @@ def box_windows(boxes: Sequence[Shape], stack: Stack) -> list[Window]:
 
     def refuse(index: int, cause: str) -> InputError:
         where = boxes[index].where and f"{boxes[index].where}: "
-        numbers = ",".join(f"{value:g}" for value in corners[index, :, ::-1].ravel())
+        numbers = ",".join(f"{value:.10g}" for value in corners[index, :, ::-1].ravel())
         return InputError(f"{where}the box {numbers} {cause}")
 
     low, high = corners.swapaxes(0, 1)

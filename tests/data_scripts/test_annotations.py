@@ -442,6 +442,7 @@ def test_a_typed_box(tmp_path):
     for box, cause in [
         ("3,4,3,6", "empty"),
         ("60,0,70,5", "outside"),
+        ("203500,3600000,206000,3604000", "3604000 lies outside"),
         ("nan,0,7,5", "lacks a coordinate"),
         ("1,2,3", "not X0,Y0,X1,Y1"),
         ("0.2,0.1,0.8,1", "not fractions"),
