@@ -71,7 +71,7 @@ def fill_the_disk(monkeypatch, after):
 @pytest.fixture
 def unfinished(pdseg, monkeypatch):
     with monkeypatch.context() as patch:
-        fill_the_disk(patch, after=40)
+        fill_the_disk(patch, after=41)  # the config, and 40 checkpoints
         return pdseg(*RUN, "checkpoint_seconds=0", "output_dir=out")
 
 
