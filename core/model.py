@@ -1,9 +1,11 @@
 """Everything that prediction needs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pdseg.core.features import Features
@@ -54,9 +56,19 @@ class Model(nn.Module):
         return self.logits(self.inputs(image, valid)[None], image.shape[1:])[0]
 
     @torch.no_grad()
-    def predict(self, image: Tensor, valid: Tensor | None = None) -> Tensor:
+    def predict(
+        self, image: Tensor | NDArray[Any], valid: Tensor | NDArray[Any] | None = None
+    ) -> Tensor:
         """Probabilities (class, *spatial). They are NaN where there is no data."""
         self.eval()
-        valid = image.isfinite().all(0) if valid is None else valid & image.isfinite().all(0)
-        probabilities: Tensor = self(image, valid).softmax(0)
-        return probabilities.masked_fill(~valid, torch.nan)
+        device = next(self.parameters()).device
+        values = _tensor(image).to(device, torch.float32)
+        held = values.isfinite().all(0)
+        if valid is not None:
+            held &= _tensor(valid).to(device)
+        probabilities: Tensor = self(values, held).softmax(0)
+        return probabilities.masked_fill(~held, torch.nan)
+
+
+def _tensor(values: Tensor | NDArray[Any]) -> Tensor:
+    return values if isinstance(values, Tensor) else torch.from_numpy(values.copy())

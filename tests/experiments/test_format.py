@@ -10,7 +10,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 from pdseg import load_model
@@ -24,7 +23,7 @@ STORED = Path(__file__).parent / "format_1"
 
 
 def test_it_predicts_what_it_stored():
-    image = torch.from_numpy(np.load(STORED / "image.npy"))
+    image = np.load(STORED / "image.npy")
     probabilities = load_model(STORED / "run").predict(image).numpy()
     with h5py.File(STORED / "run" / "results.h5") as file:
         np.testing.assert_allclose(probabilities, file["probabilities"], atol=1e-4)
