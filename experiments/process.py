@@ -14,6 +14,10 @@ def tune() -> None:
     # Going through PyTorch's objects, while it is imported and again at the end, takes a second.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)
+    spare_page_faults()
+
+
+def spare_page_faults() -> None:
     # Large tensors are mapped anew at each step. On small pages, that can be a third of its time.
     if Path("/sys/kernel/mm/transparent_hugepage").exists():
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

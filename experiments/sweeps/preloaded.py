@@ -3,9 +3,9 @@
 import gc
 from importlib import import_module
 
-from pdseg.experiments.process import tune
+from pdseg.experiments.process import spare_page_faults
 
-tune()
+spare_page_faults()
 # The collector's passes would slow the imports, and make each worker copy the pages it shares.
 gc.disable()
 import_module("pdseg.experiments.sweeps.tasks")
