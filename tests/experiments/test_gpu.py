@@ -14,7 +14,8 @@ QUIET = " ".join(f"objective.{stage}.noise=0" for stage in ("start", "grow", "se
 def probabilities(run, device, folder, monkeypatch):
     for module in (setup, results):
         monkeypatch.setattr(module, "device_of", lambda _: device)
-    execute(setup_of(*run.split(), "preset=smoke", "steps=3"), folder)
+    experiment, *overrides = run.split()
+    execute(setup_of(experiment, "preset=smoke", "steps=3", *overrides), folder)
     with h5py.File(folder / "results.h5") as file:
         return file["probabilities"][...]
 
@@ -39,7 +40,8 @@ def test_a_gpu_maps_as_the_cpu_does(run, gpu, tmp_path, monkeypatch):
         "camvid objective.start.noise=0 objective.main.noise=0 constraints=none",
         "zebra constraints.shape=null",
         "potts1 simulate.most=2",
-        "potts2 objective=masks simulate.noise=[] simulate.most=2",
+        # Model II's next steps amplify rounding, even between one CPU thread and two.
+        "potts2 objective=masks simulate.noise=[] simulate.most=2 steps=1",
     ],
 )
 def test_on_real_data_too(run, gpu, real_data, tmp_path, monkeypatch):

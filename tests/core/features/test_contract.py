@@ -13,6 +13,7 @@ from tests.photos import save_tiny_dinov2
 
 CODES = {"categories": {0: [1, 2, 3]}}
 CASES = [  # name, bands, dates, settings
+    ("auto", 3, 2, {}),
     ("changes", 3, 2, {}),
     ("dinov2", 3, 1, {"size": 56, "colour": True, "components": 4}),
     ("layers", 3, 2, CODES),
