@@ -1,4 +1,4 @@
-"""How much memory there is."""
+"""Which device there is, and how much memory."""
 
 from contextlib import suppress
 from functools import cache
@@ -6,6 +6,10 @@ from pathlib import Path
 
 import psutil
 import torch
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def fits(size: int, device: torch.device) -> bool:

@@ -27,11 +27,13 @@ def distances(
 ) -> dict[str, float]:
     """The Euclidean distance to all the sample's sets at once, and to each as `distance/NAME`."""
     each: dict[str, float] = {}
-    together = []
+    together: list[float] = []
     for index, named in sample.sets.items():
-        priors = [*named.values(), *[sample.priors[index]] * (len(named) != 1)]
         y, area = probabilities[index], sample.study_area
-        found = [prior.violation(y, area, tolerance=tolerance) for prior in priors]
-        each |= {f"distance/{name}": value for name, value in zip(named, found, strict=False)}
-        together.append(found[-1])
+        own = {name: prior.violation(y, area, tolerance=tolerance) for name, prior in named.items()}
+        each |= {f"distance/{name}": value for name, value in own.items()}
+        if len(own) == 1:  # a lone set is the whole intersection
+            together += own.values()
+        else:
+            together.append(sample.priors[index].violation(y, area, tolerance=tolerance))
     return {"distance": math.hypot(*together)} | each

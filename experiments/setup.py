@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from pdseg.core.errors import InputError
+from pdseg.core.memory import default_device
 from pdseg.core.model import Model
 from pdseg.core.problem import Sample, some
 from pdseg.core.training.objective import Objective
@@ -51,7 +52,7 @@ class Setup:
 
 def device_of(config: RunConfig) -> torch.device:
     if config.device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return default_device()
     device = torch.device(config.device)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(

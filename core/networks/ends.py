@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pdseg.core.errors import unknown
+from pdseg.core.layout import innermost
 from pdseg.core.networks.checks import check_counts, check_input
 
 
@@ -36,7 +37,7 @@ class Ends(nn.Module):
             return self._mix(self.first, x)
         channels = torch.arange(self.width, device=x.device) % self.in_channels
         state = x.index_select(1, channels)
-        return state.movedim(1, -1).contiguous().movedim(-1, 1) if self.channels_last else state
+        return innermost(state, 1) if self.channels_last else state
 
     def logits(self, state: Tensor) -> Tensor:
         if self.last is not None:

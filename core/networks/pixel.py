@@ -35,7 +35,7 @@ class PixelNet(nn.Module):
         self.in_channels, self.dims = in_channels, dims
         self.layers = nn.Sequential()
         channels = in_channels
-        for _ in range(layers):
+        for _ in range(layers):  # `affine` applies the ReLU; its slot numbers the saved weights
             self.layers.extend(
                 [nn.Linear(channels, width), nn.ReLU(inplace=True), nn.Dropout(dropout)]
             )

@@ -5,6 +5,7 @@ import time
 import torch
 from torch import Tensor
 
+from pdseg.core.layout import innermost
 from pdseg.core.model import Model
 from pdseg.core.problem import UNLABELLED, Problem, Sample
 
@@ -71,7 +72,7 @@ class Inputs:
     def _laid_out(self, x: Tensor) -> Tensor:
         """With its channels last in memory, if the network would copy it so at each step."""
         if getattr(self._model.network, "channels_last", False):
-            return x.movedim(0, -1).contiguous().movedim(-1, 0)
+            return innermost(x, 0)
         return x
 
     def _keeps(self, size: int) -> bool:

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from pdseg.core.layout import innermost
+
 PERIOD = 1009  # pixels; a draw for every pixel would take longer than the rest of the step
 
 
@@ -25,7 +27,7 @@ class Noise:
             return x
         draws = self._draw((len(x), PERIOD), x).mul_(deviation)
         if x.stride(0) == 1:  # its channels are last in memory
-            draws = draws.T.contiguous().T
+            draws = innermost(draws, 0)
         source = x.flatten(1)
         if (self._buffer.shape, self._buffer.stride()) != (source.shape, source.stride()):
             self._buffer = torch.empty_like(source)

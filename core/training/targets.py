@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pdseg.core.problem import Sample
+from pdseg.core.sets.batches import sent
 from pdseg.core.training.stage import Stage
 
 ENOUGH = 30  # points: a class with more weighs no more
@@ -40,7 +41,7 @@ def target(
             vote / sum(votes) / max(count, 1) for vote, count in zip(votes, counts, strict=True)
         ]
         where, classes = sample.clicks
-        shares = torch.tensor(each, dtype=like.dtype).to(like.device, non_blocking=True)[classes]
+        shares = sent(each, like)[classes]
         if counts[0] and errors is not None:
             shares *= stage.points + stage.mistakes * errors
         else:

@@ -5,9 +5,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from pdseg.core.errors import InputError
+from pdseg.core.memory import default_device
 from pdseg.core.model import Model
 from pdseg.data_scripts.annotations import parse_box
 from pdseg.data_scripts.layers import Band
@@ -64,7 +63,7 @@ def predict(
                 None if scheduler is None else stack.enter_context(closing(DaskEngine(scheduler)))
             )
         if engine is None:
-            model.to(_device())
+            model.to(default_device())
         maps = Mapper(model, description, engine)(images, targets, [limits] * len(images), display)
     return Maps(maps.areas, cautions + maps.cautions)
 
@@ -75,10 +74,6 @@ def trusted_model(folder: Path, description: Description, trusted: Sequence[str]
         check_trusted(description.network, trusted)
     target = description.network.get("_target_")
     return load_model(folder, import_network(target) if target else None, description)
-
-
-def _device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def _description(folder: Path) -> Description:

@@ -134,7 +134,7 @@ def test_both_commands_work_on_a_gpu(pdseg, truth, gpu, monkeypatch, most):
     monkeypatch.setattr(recipe, "LEAST_DRAWN", 250)
     for module in (setup, training):
         monkeypatch.setattr(module, "device_of", lambda config: gpu)
-    monkeypatch.setattr(prediction, "_device", lambda: gpu)
+    monkeypatch.setattr(prediction, "default_device", lambda: gpu)
     devices, boxed = set(), mapping._boxed
     monkeypatch.setattr(
         mapping, "_boxed", lambda x, *rest: devices.add(x.device) or boxed(x, *rest)

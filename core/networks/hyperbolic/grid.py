@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-
-def _channels_last(stack: Tensor) -> Tensor:
-    return stack.movedim(2, -1).contiguous().movedim(-1, 2)
+from pdseg.core.layout import innermost
 
 
 class Grid:
@@ -45,7 +43,7 @@ class Grid:
 
     def kernels(self, stack: Tensor) -> Tensor:
         """Kernels (layer, out, in, *taps), as the operations below take them."""
-        return _channels_last(stack)
+        return innermost(stack, 2)
 
     def activate(self, source: Tensor, kernel: Tensor, bias: Tensor, out: Tensor) -> None:
         """out = relu(kernel ⋆ source + bias)."""
